@@ -1,0 +1,67 @@
+"""How good is this saved multi-layer perceptron on this labelled data?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mlp_eval.errors import DownloadError, FileError, MissingFacts, MlpEvalError, UsageError
+
+if TYPE_CHECKING:
+    from mlp_eval.comparison import Comparison, compare
+    from mlp_eval.data.dataset import Dataset, load_data
+    from mlp_eval.evaluation import evaluate
+    from mlp_eval.model import Model
+    from mlp_eval.prediction import Predictions, predict
+    from mlp_eval.report.html import save_report
+    from mlp_eval.report.predictions import predictions_csv
+    from mlp_eval.result import Result
+    from mlp_eval.settings.facts import load_model
+    from mlp_eval.weights.native import save_model
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "Dataset",
+    "DownloadError",
+    "FileError",
+    "MissingFacts",
+    "MlpEvalError",
+    "Model",
+    "Predictions",
+    "Result",
+    "UsageError",
+    "compare",
+    "evaluate",
+    "load_data",
+    "load_model",
+    "predict",
+    "predictions_csv",
+    "save_model",
+    "save_report",
+]
+
+# Imported on first use, so that `mlp-eval --help` does not wait for NumPy.
+_HOMES = {
+    "Comparison": "comparison",
+    "compare": "comparison",
+    "Dataset": "data.dataset",
+    "load_data": "data.dataset",
+    "evaluate": "evaluation",
+    "Model": "model",
+    "Predictions": "prediction",
+    "predict": "prediction",
+    "save_report": "report.html",
+    "predictions_csv": "report.predictions",
+    "Result": "result",
+    "load_model": "settings.facts",
+    "save_model": "weights.native",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,61 @@
+"""Every fault that is reported to the user is one of these."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class MlpEvalError(Exception):
+    """The base of all errors that mlp-eval raises on purpose."""
+
+
+class FileError(MlpEvalError):
+    """The weights or the data are at fault."""
+
+
+class DownloadError(FileError):
+    """A file is not in the cache and could not be fetched."""
+
+
+class UsageError(MlpEvalError):
+    """An option is wrong, or does not suit this model or this data."""
+
+
+class Question(NamedTuple):
+    """A missing fact: the option that states it, what it is, and the values that it may take."""
+
+    option: str
+    about: str
+    values: str
+
+
+class Candidate(NamedTuple):
+    """One way to answer the open questions, and how it does on a sample."""
+
+    answers: dict[str, str]
+    log_loss: float
+    correct: int
+    samples: int
+
+
+class MissingFacts(UsageError):
+    """Only the user knows something that the result depends on."""
+
+    def __init__(
+        self, source: str, questions: Sequence[Question], candidates: Sequence[Candidate] = ()
+    ) -> None:
+        super().__init__(source, questions, candidates)
+        self.source = source
+        self.questions = list(questions)
+        self.candidates = list(candidates)
+
+    def __str__(self) -> str:
+        lines = [f"{self.source} leaves this open, and a guess could give a wrong number:"]
+        for question in self.questions:
+            lines += [f"  --{question.option}: {question.about}", f"      {question.values}"]
+        return "\n".join(lines)
+
+
+def listing(names: Sequence[object], most: int = 8) -> str:
+    """Names for a message, cut short where there are many."""
+    shown = ", ".join(str(name)[:60] for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

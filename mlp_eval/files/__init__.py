@@ -1,0 +1,1 @@
+"""What the readers of weights and of data share."""

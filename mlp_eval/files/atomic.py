@@ -1,0 +1,34 @@
+"""Writes a file whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from mlp_eval.errors import FileError
+
+
+@contextmanager
+def atomic_write(path: str) -> Iterator[BinaryIO]:
+    """What is written takes the place of `path` only if the block ends without an error."""
+    target = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(target), f".mlp-eval-{os.urandom(6).hex()}.part")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            with open(path, "wb") as device:  # such as /dev/stdout, which must not be replaced
+                yield device
+            return
+        with open(temporary, "xb") as file:
+            if os.path.exists(target):
+                os.chmod(temporary, os.stat(target).st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FileError(f"{path} could not be written: {str(error.strerror).lower()}.") from error
+    finally:
+        with suppress(OSError):
+            os.unlink(temporary)

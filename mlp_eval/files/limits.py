@@ -1,0 +1,26 @@
+"""The largest inputs that are accepted. Each is far above what a real MLP or dataset needs."""
+
+from mlp_eval.errors import FileError
+
+FILE_BYTES = 2 << 30  # for files that are read whole: weights, and pickled data
+UNPACKED_BYTES = 512 << 20
+ANY_RATIO_BYTES = 64 << 20  # above this size, a file may not unpack to more than RATIO times its own
+RATIO = 200
+PARAMETERS = 250_000_000
+LAYERS = 1_000
+TENSORS = 50_000
+CLASSES = 10_000
+FEATURES = 1_000_000
+NESTING = 100
+LINE_CHARACTERS = 16 << 20
+IMAGE_PIXELS = 80_000_000
+
+
+def check(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise FileError(f"it is past the limit of {limit:,} {what}.")
+
+
+def unpacked_limit(packed_bytes: int) -> int:
+    """How far a compressed file that is read whole may expand."""
+    return max(packed_bytes, min(UNPACKED_BYTES, max(ANY_RATIO_BYTES, RATIO * packed_bytes)))

@@ -1,0 +1,43 @@
+"""NumPy's .npy format, alone or as a member of an .npz archive."""
+
+import io
+import math
+import warnings
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from mlp_eval.errors import FileError
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+
+
+def read_header(file: IO[bytes]) -> Header:
+    formats: Any = np.lib.format
+    major, _ = formats.read_magic(file)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about files that Python 2 wrote
+        header = Header(
+            *(formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0)(file)
+        )
+    if header.dtype.kind not in "biufSUO" or not header.dtype.itemsize or min(header.shape, default=0) < 0:
+        raise FileError(
+            f"it holds an array of type {header.dtype} and shape {header.shape}, which is not read."
+        )
+    return header
+
+
+def loads(content: bytes) -> Any:
+    """A whole array. One of Python objects goes through the restricted unpickler."""
+    file = io.BytesIO(content)
+    shape, fortran_order, dtype = read_header(file)
+    if dtype.hasobject:
+        from mlp_eval.files import pickles
+
+        return pickles.loads(file.read())
+    values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
+    return values.reshape(shape, order="F" if fortran_order else "C")

@@ -1,0 +1,245 @@
+"""The one unpickler. It parses a pickle into inert records, and imports and calls nothing that it names."""
+
+import io
+import math
+import pickle
+import re
+import struct
+from collections.abc import Callable, Iterable, Mapping
+from typing import IO, Any, ClassVar
+
+import numpy as np
+
+from mlp_eval.activations import Array
+from mlp_eval.errors import FileError
+from mlp_eval.files import limits
+
+TOO_DEEP = "levels of nesting"
+
+
+class Record:
+    """A class or function that a pickle names, or the object that calling it would have made."""
+
+    def __init__(self, name: str, arguments: Any = ()) -> None:
+        self.name = name
+        self.arguments = arguments
+        self.state: Any = None
+        self.entries: dict[Any, Any] = {}
+        self.elements: list[Any] = []
+
+    @property
+    def kind(self) -> str:
+        """The class's name without its module, which moves between a library's releases."""
+        return self.name.rpartition(".")[2]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.entries[key] = value
+
+    def extend(self, elements: Iterable[Any]) -> None:
+        self.elements.extend(elements)
+
+    def append(self, element: Any) -> None:
+        self.elements.append(element)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class _Tuple(tuple[Any, ...]):
+    """Hashed by identity: hashing a deeply nested tuple by value overflows the C stack."""
+
+    __hash__ = object.__hash__
+
+
+def _then_wrap(load_tuple: Callable[[Any], None]) -> Callable[[Any], None]:
+    def load(parser: Any) -> None:
+        load_tuple(parser)
+        parser.stack[-1] = _Tuple(parser.stack[-1])
+
+    return load
+
+
+class _Parser(pickle._Unpickler):
+    """Python's own opcode loop, with every opcode that would call something made to record it instead."""
+
+    stack: list[Any]
+    read: Callable[[int], bytes]
+
+    def __init__(self, file: IO[bytes], depth: int) -> None:
+        limits.check(depth, limits.NESTING, TOO_DEEP)
+        super().__init__(file, encoding="latin-1")  # Python 2 kept arrays' bytes in strings
+        self.file = file
+        self.depth = depth
+
+    def find_class(self, module: str, name: str) -> Record:
+        if "\r" in module + name:
+            raise ValueError("a name ends in a carriage return")
+        return Record(f"{module}.{name}")
+
+    def persistent_load(self, identity: Any) -> Record:
+        return Record("persistent_id", identity)
+
+    def get_extension(self, code: int) -> None:
+        self.stack.append(Record(f"extension {code}"))
+
+    def _instantiate(self, callee: Record, arguments: Any) -> None:
+        if callee.name in ("copyreg._reconstructor", "copy_reg._reconstructor"):
+            callee, arguments = arguments[0], ()
+        self.stack.append(Record(callee.name, arguments))
+
+    def call(self) -> None:
+        arguments = self.stack.pop()
+        self._instantiate(self.stack.pop(), arguments)
+
+    def call_with_keywords(self) -> None:
+        self.stack.pop()
+        self.call()
+
+    def set_state(self) -> None:
+        state = self.stack.pop()
+        record = self.stack[-1]
+        if not isinstance(record, Record):
+            raise ValueError("state is given to a plain value")
+        record.state = state
+        if record.name.endswith("joblib.numpy_pickle.NumpyArrayWrapper"):
+            record.name, record.state = "joblib array", self.read_joblib_array(build(state))
+
+    def read_joblib_array(self, header: dict[str, Any]) -> Any:
+        """joblib writes an array's bytes into the stream, straight after its header."""
+        dtype, shape = header["dtype"], header["shape"]
+        if isinstance(dtype, Record):
+            raise FileError("it holds an array of a type that is not read.")
+        if dtype.hasobject:
+            return parse(self.file, self.depth + 1)
+        if header.get("numpy_array_alignment_bytes"):
+            self.file.read(self.file.read(1)[0])
+        return _array(self.file.read(math.prod(shape) * dtype.itemsize), dtype, shape, header["order"])
+
+    def read_bytearray(self) -> None:
+        # The original takes the memory before it knows that the bytes are there.
+        self.stack.append(self.read(struct.unpack("<Q", self.read(8))[0]))
+
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
+        **pickle._Unpickler.dispatch,
+        **{opcode: _then_wrap(pickle._Unpickler.dispatch[opcode]) for opcode in b"t\x85\x86\x87"},
+        pickle.REDUCE[0]: call,
+        pickle.NEWOBJ[0]: call,
+        pickle.NEWOBJ_EX[0]: call_with_keywords,
+        pickle.BUILD[0]: set_state,
+        pickle.BYTEARRAY8[0]: read_bytearray,
+    }
+
+
+def parse(file: IO[bytes], depth: int = 0) -> Any:
+    """The next pickle in a stream, as plain containers and records."""
+    return _Parser(file, depth).load()
+
+
+Builders = Mapping[str, Callable[[Record], Any]]
+
+
+def build(root: Any, more_builders: Builders | None = None) -> Any:
+    """Replaces the records on the allow-list by arrays and plain values. All others stay records."""
+    builders = {**BUILDERS, **(more_builders or {})}
+    built: dict[int, tuple[Any, Any]] = {}  # the original is kept, so that its id is not used again
+
+    def visit(node: Any, depth: int) -> Any:
+        if not isinstance(node, (list, tuple, dict, Record)):
+            return node
+        if id(node) in built:
+            return built[id(node)][1]
+        limits.check(depth, limits.NESTING, TOO_DEEP)
+        built[id(node)] = node, None  # a reference back to an ancestor reads as None
+        value: Any
+        if isinstance(node, Record):
+            value = Record(node.name, visit(node.arguments, depth + 1))
+            value.state, value.entries, value.elements = (
+                visit(part, depth + 1) for part in (node.state, node.entries, node.elements)
+            )
+            if node.name in builders:
+                value = builders[node.name](value)
+        elif isinstance(node, dict):
+            value = {key: visit(child, depth + 1) for key, child in node.items()}
+        else:
+            value = [visit(child, depth + 1) for child in node]
+        built[id(node)] = node, value
+        return value
+
+    return visit(root, 0)
+
+
+def loads(content: bytes, more_builders: Builders | None = None) -> Any:
+    try:
+        return build(parse(io.BytesIO(content)), more_builders)
+    except FileError:
+        raise
+    except Exception:
+        # An intact pickle holds such byte pairs too, so this can be told but never repaired.
+        if 0 < content.count(b"\n") == content.count(b"\r\n"):
+            raise FileError(
+                "its line ends were turned into CRLF, as Git's autocrlf or a text editor does, "
+                "which ruins a pickle. Download it again, as a binary file."
+            ) from None
+        raise
+
+
+def _bytes(value: Any) -> Any:
+    return value.encode("latin-1") if isinstance(value, str) else value
+
+
+def _array(content: Any, dtype: Any, shape: Any, order: Any) -> Array:
+    return np.frombuffer(_bytes(content), dtype).reshape(shape, order=order)
+
+
+def _dtype(record: Record) -> Any:
+    code = record.arguments[0]
+    if not re.fullmatch(r"[biufSUO]\d{1,6}", code):
+        return record
+    return np.dtype("O" if code[0] == "O" else code).newbyteorder(record.state[1])
+
+
+def _reconstructed(record: Record) -> Any:
+    if len(record.state) > 5:
+        return record  # a subclass with more to it than its values, such as a masked array
+    shape, dtype, fortran, content = record.state[-4:]
+    if isinstance(dtype, Record):
+        return record
+    if not dtype.hasobject:
+        return _array(content, dtype, shape, "F" if fortran else "C")
+    return np.fromiter(content, object, len(content)).reshape(shape)
+
+
+def _from_buffer(record: Record) -> Any:
+    content, dtype, shape, order, *axes = record.arguments
+    if isinstance(dtype, Record):
+        return record
+    if order == "K":
+        return _array(content, dtype, shape, "C").transpose(axes[0])
+    return _array(content, dtype, shape, order)
+
+
+def _scalar(record: Record) -> Any:
+    dtype, content = record.arguments
+    return record if isinstance(dtype, Record) or not content else _array(content, dtype, (), "C").item()
+
+
+def _mapping(record: Record) -> dict[Any, Any]:
+    pairs = record.arguments[0] if record.arguments else ()  # as Python 2 wrote an OrderedDict
+    return {**dict(pairs), **record.entries}
+
+
+BUILDERS: Builders = {
+    "numpy.dtype": _dtype,
+    "numpy.core.multiarray._reconstruct": _reconstructed,
+    "numpy._core.multiarray._reconstruct": _reconstructed,
+    "numpy.core.multiarray.scalar": _scalar,
+    "numpy._core.multiarray.scalar": _scalar,
+    "numpy.core.numeric._frombuffer": _from_buffer,
+    "numpy._core.numeric._frombuffer": _from_buffer,
+    "joblib array": lambda record: record.state,
+    "collections.OrderedDict": _mapping,
+    "collections.defaultdict": lambda record: record.entries,
+    # Protocols 0 to 2 spell bytes as a call. The text stands in for them until an array needs them.
+    "_codecs.encode": lambda record: record.arguments[0],
+    "__builtin__.bytes": lambda record: b"",
+}

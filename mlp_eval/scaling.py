@@ -1,0 +1,86 @@
+"""What is done to the features before the first layer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mlp_eval.activations import Array
+from mlp_eval.errors import UsageError
+
+FITTED = ("standard", "minmax")
+CHOICES = "none, unit (x/255), symmetric (x/127.5-1), MEAN,STD, /N, standard or minmax"
+
+
+class Scaling(NamedTuple):
+    """`(x - shift) / divisor`, with one value for all columns or one for each."""
+
+    name: str
+    shift: Array
+    divisor: Array
+    pixel_range: int | None = None  # the top of the range in which it expects pixels: 255 or 1
+    columns: tuple[str, ...] | None = None  # the header of the table that it was fitted on
+
+    @property
+    def by_column(self) -> bool:
+        return self.shift.size > 1 or self.divisor.size > 1 or self.name in FITTED
+
+    @property
+    def reach(self) -> float:
+        """About the size of the largest values that it was made for."""
+        return float(np.max(np.abs(self.shift) + np.abs(self.divisor)))
+
+    @property
+    def is_for_raw_data(self) -> bool:
+        """Rather than for data that some earlier step had brought near 0..1."""
+        return self.reach > 2
+
+    def apply(self, features: Array) -> Array:
+        scaled: Array = np.subtract(features, self.shift, dtype=np.float64)
+        scaled /= self.divisor
+        return scaled
+
+    def then(self, other: "Scaling") -> "Scaling":
+        """This scaling followed by another, as one."""
+        return self._replace(
+            name=f"{self.name}, then {other.name}",
+            shift=self.shift + other.shift * self.divisor,
+            divisor=self.divisor * other.divisor,
+        )
+
+    def resembles(self, other: "Scaling") -> bool:
+        return np.allclose(self.shift, other.shift, 1e-5) and np.allclose(self.divisor, other.divisor, 1e-5)
+
+    def for_pixels_up_to(self, top: int | None) -> "Scaling":
+        """The scaling that gives the same inputs from pixels stored as 0..top."""
+        if top is None or self.pixel_range in (None, top):
+            return self
+        ratio = top / (self.pixel_range or top)
+        return self._replace(shift=self.shift * ratio, divisor=self.divisor * ratio, pixel_range=top)
+
+
+def uniform(name: str, shift: float, divisor: float, pixel_range: int | None = 255) -> Scaling:
+    return Scaling(name, np.array([shift], float), np.array([divisor], float), pixel_range)
+
+
+NONE = uniform("none", 0, 1, None)
+UNIT = uniform("unit", 0, 255)
+SYMMETRIC = uniform("symmetric", 127.5, 127.5)
+
+
+def parse_scale(text: str) -> Scaling:
+    """Reads every form of `--scale` that needs no training data."""
+    text = text.strip().lower().replace(" ", "")
+    for named in (NONE, UNIT, SYMMETRIC):
+        if text == named.name:
+            return named
+    try:
+        if text.startswith("/"):
+            shift, divisor = 0.0, float(text[1:])
+        else:
+            shift, divisor = (255 * float(part) for part in text.split(","))
+    except ValueError:
+        raise UsageError(f"--scale {text} is not understood. Choose from {CHOICES}.") from None
+    if not (math.isfinite(shift) and 0 < divisor < math.inf):
+        raise UsageError(f"--scale {text}: the numbers must be finite, and the divisor above 0.")
+    return uniform(text, shift, divisor)

@@ -1,0 +1,67 @@
+"""The cache: every file in it is checked on use, and fetched if it is missing or altered."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+
+from mlp_eval.errors import DownloadError, FileError
+from mlp_eval.files.atomic import atomic_write
+from mlp_eval.store.catalogue import Entry
+
+Progress = Callable[[str, int, int | None], None]  # what is under way, how much is done, out of how much
+Path = str | os.PathLike[str]
+
+
+class Cache:
+    def __init__(
+        self,
+        folder: Path | None = None,
+        mirror: Path | Sequence[Path] | None = None,
+        offline: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        default = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "mlp-eval")
+        self.folder = os.path.expanduser(folder or os.environ.get("MLP_EVAL_CACHE") or default)
+        mirror = mirror or os.environ.get("MLP_EVAL_MIRROR") or ()
+        mirrors = [mirror] if isinstance(mirror, (str, os.PathLike)) else mirror
+        self.mirrors = [os.fspath(each) for each in mirrors]
+        self.offline = offline
+        self.progress = progress
+        self.fetched: list[Entry] = []
+        self._failed_mirrors: set[str] = set()
+
+    def get(self, entry: Entry) -> str:
+        """The path of a whole, verified copy."""
+        path = os.path.join(self.folder, entry.folder, entry.name)
+        if _is_intact(path, entry):
+            return path
+        if self.offline:
+            state = "is damaged" if os.path.exists(path) else "is not in the cache"
+            raise DownloadError(f"{path} {state}, and --offline forbids fetching it. Run without --offline.")
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        except OSError as error:
+            cause = str(error.strerror).lower()
+            raise FileError(
+                f"The cache {self.folder} cannot be written: {cause}. Use --cache-dir."
+            ) from error
+        from mlp_eval.store.download import fetch
+
+        content = fetch(entry, self.mirrors or entry.mirrors, self._failed_mirrors, self.progress)
+        with atomic_write(path) as file:
+            file.write(content)
+        self.fetched.append(entry)
+        return path
+
+
+def _is_intact(path: str, entry: Entry) -> bool:
+    digest = hashlib.sha256()
+    try:
+        if os.path.getsize(path) != entry.size:
+            return False
+        with open(path, "rb") as file:
+            while chunk := file.read(1 << 18):
+                digest.update(chunk)
+    except OSError:
+        return False
+    return digest.hexdigest() == entry.sha256
