@@ -1,0 +1,119 @@
+"""Hands a weights file to the reader that its content calls for. Readers are imported as needed."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from mlp_eval.errors import FileError, listing
+from mlp_eval.files import limits
+from mlp_eval.files.content import kind_of, open_archive, read_member, read_whole
+from mlp_eval.files.faults import extra, reading
+from mlp_eval.weights import native
+from mlp_eval.weights.network import Choices, Network, from_bfloat16, refuse
+from mlp_eval.weights.tree import read_tree
+
+FORMATS = "JSON, pickle, joblib, npz, PyTorch, Keras, ONNX or safetensors"
+SAFETENSORS_TYPES = {
+    "F64": "<f8",
+    "F32": "<f4",
+    "F16": "<f2",
+    "I64": "<i8",
+    "I32": "<i4",
+    "I8": "i1",
+    "U8": "u1",
+}
+
+
+def read_network(path: str, choices: Choices) -> Network:
+    # Whatever is not finite is refused by name further on.
+    with reading(path), np.errstate(all="ignore"):
+        found = _read(read_whole(path), path, choices)
+        return (found if isinstance(found, Network) else read_tree(found, choices)).finish()
+
+
+def _read(content: bytes, path: str, choices: Choices) -> Any:
+    """A network where the format describes one, else a tree of containers and arrays."""
+    match kind_of(content):
+        case "json":
+            return _read_json(content)
+        case "pickle":
+            from mlp_eval.files import pickles
+            from mlp_eval.weights import pytorch
+
+            if pytorch.is_legacy(content):
+                return pytorch.read_legacy(content)
+            return pickles.loads(content, pytorch.TENSOR_BUILDERS)
+        case "zip":
+            return _read_zip(content)
+        case "npy":
+            from mlp_eval.files import npy
+
+            return npy.loads(content)
+        case "hdf5":
+            from mlp_eval.weights import keras_files
+
+            return keras_files.read_hdf5(content, choices)
+        case "onnx":
+            from mlp_eval.weights import onnx_graph
+
+            return onnx_graph.read(content, path)
+        case "safetensors":
+            return _read_safetensors(content)
+        case "idx" | "image":
+            raise FileError("it holds data, not weights.")
+    raise FileError(f"it is in none of the formats that are read: {FORMATS}.")
+
+
+def _read_json(content: bytes) -> Any:
+    try:
+        document = json.loads(content, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise FileError(
+            f"it is not valid JSON: {error.msg.lower()} at line {error.lineno}, column {error.colno}."
+        ) from None
+    except RecursionError:
+        raise FileError(f"it is past the limit of {limits.NESTING} levels of nesting.") from None
+    return native.read(document) if isinstance(document, dict) and native.FACTS_KEY in document else document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    document: dict[str, Any] = {}
+    for key, value in pairs:
+        if document.setdefault(key, value) != value and document[key] is not value:
+            raise FileError(f"the key {key} is there twice, with different values.")
+    return document
+
+
+def _read_zip(content: bytes) -> Any:
+    archive = open_archive(content)
+    names = archive.namelist()
+    if "config.json" in names and "model.weights.h5" in names:
+        from mlp_eval.weights import keras_files
+
+        return keras_files.read_zip(archive)
+    for name in names:
+        if name.endswith("/data.pkl") and name.count("/") == 1:
+            from mlp_eval.weights import pytorch
+
+            return pytorch.read_zip(archive, name)
+    if not all(name.endswith(".npy") for name in names):
+        raise FileError(f"it is a zip archive of {listing(names, 4)}. Unpack it, and name the model's file.")
+    from mlp_eval.files import npy
+
+    return {name.removesuffix(".npy"): npy.loads(read_member(archive, name)) for name in names}
+
+
+def _read_safetensors(content: bytes) -> dict[str, Any]:
+    with extra("safetensors", "reading safetensors files"):
+        from safetensors import deserialize
+
+    arrays = {}
+    # The library's NumPy interface has no bfloat16, so the bytes are taken as they are.
+    for name, tensor in sorted(deserialize(content)):
+        kind, data = tensor["dtype"], tensor["data"]
+        if kind != "BF16" and kind not in SAFETENSORS_TYPES:
+            refuse(name, f"holds {kind} values, which are not read")
+        values = from_bfloat16(data) if kind == "BF16" else np.frombuffer(data, SAFETENSORS_TYPES[kind])
+        arrays[name] = values.reshape(tensor["shape"])
+    return arrays

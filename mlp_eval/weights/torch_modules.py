@@ -1,0 +1,128 @@
+"""A whole pickled PyTorch module."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mlp_eval.activations import Activation
+from mlp_eval.files import limits
+from mlp_eval.files.pickles import Record
+from mlp_eval.weights.arrange import arrange
+from mlp_eval.weights.network import Choices, Network, batch_norm, refuse
+
+ACTIVATIONS = {"ReLU": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh", "SELU": "selu", "SiLU": "silu"}
+IDLE = {"Dropout", "Dropout1d", "AlphaDropout", "Identity", "Flatten"}
+CONTAINERS = {"Sequential", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict", "Module"}
+UNDERSTOOD = {*ACTIVATIONS, *IDLE, *CONTAINERS, "Linear", "BatchNorm1d", "Softmax", "LogSoftmax"}
+UNDERSTOOD |= {"LeakyReLU", "ELU", "GELU", "Softplus"}
+
+
+def read(model: Record, choices: Choices) -> Network:
+    """A Sequential tells all. Any other class keeps its forward() in code, so only its arrays count."""
+    modules = [(name, module) for name, module in _walk(model, "", [0]) if not module.kind.endswith("Loss")]
+    for name, module in modules:
+        if _is_builtin(module) and module.kind not in UNDERSTOOD:
+            refuse(_title(name, module))
+        if module.state.get("_forward_hooks") or module.state.get("_forward_pre_hooks"):
+            refuse(_title(name, module), "has a hook that changes what it computes")
+    if _is_sequence(modules):
+        network = Network()
+        for name, module in modules:
+            _add(network, _title(name, module), module)
+        if _is_builtin(model) or all(stage.activation for stage in network.stages[:-1]):
+            return network
+    for name, module in modules:
+        if _kind(model) == "Sequential" and not _is_builtin(module):
+            refuse(_title(name, module), "is a class whose code is not in the file")
+    arrays = {
+        f"{name}.{key}".lstrip("."): _array(_title(name, module), value)
+        for name, module in modules
+        for key, value in _tensors(module).items()
+        if value is not None
+    }
+    epsilons = {module.state["eps"] for _, module in modules if _kind(module) == "BatchNorm1d"}
+    if len(epsilons) > 1:
+        refuse("A module whose batch norms differ in eps", "is read only as an nn.Sequential")
+    return arrange(arrays, choices, usual_eps=max(epsilons, default=1e-5))
+
+
+def _walk(module: Record, name: str, count: list[int]) -> Iterator[tuple[str, Record]]:
+    count[0] += 1
+    limits.check(count[0], limits.TENSORS, "entries")
+    yield name, module
+    for key, child in module.state["_modules"].items():
+        if child is not None:
+            yield from _walk(child, f"{name}.{key}".lstrip("."), count)
+
+
+def _is_builtin(module: Record) -> bool:
+    return module.name.startswith("torch.nn.modules.")
+
+
+def _kind(module: Record) -> str | None:
+    return module.kind if _is_builtin(module) else None
+
+
+def _title(name: str, module: Record) -> str:
+    return f"The layer {name} ({module.kind})" if name else f"The module {module.kind}"
+
+
+def _tensors(module: Record) -> dict[str, Any]:
+    return {**module.state["_parameters"], **module.state["_buffers"]}
+
+
+def _array(title: str, value: Any) -> Any:
+    if value is not None and not isinstance(value, np.ndarray):
+        refuse(title, f"holds {value}, which is not a plain tensor")
+    return value
+
+
+def _is_sequence(modules: list[tuple[str, Record]]) -> bool:
+    """Whether all that computes lies in one Sequential, perhaps inside a wrapper such as DataParallel."""
+    for position, (name, module) in enumerate(modules):
+        if _kind(module) in ("Sequential", "Linear"):
+            inside = [
+                (path, each)
+                for path, each in modules[position:]
+                if f"{path}.".startswith(f"{name}.") or not name
+            ]
+            outside = modules[:position] + modules[position + len(inside) :]
+            wrappers = (_kind(each) in (None, *IDLE) and not _tensors(each) for _, each in outside)
+            steps = (_kind(each) not in (None, *CONTAINERS - {"Sequential"}) for _, each in inside)
+            return all(wrappers) and all(steps)
+    return False
+
+
+def _add(network: Network, title: str, module: Record) -> None:
+    kind, state = _kind(module), module.state
+    tensors = {key: _array(title, value) for key, value in _tensors(module).items()}
+    if kind == "Linear":
+        network.add_dense(title, tensors["weight"].T, tensors.get("bias"))
+    elif kind == "BatchNorm1d":
+        if tensors.get("running_mean") is None:
+            refuse(title, "keeps no running statistics")
+        parts = (tensors[key] for key in ("weight", "bias", "running_mean", "running_var"))
+        gamma, beta, mean, variance = parts
+        network.add_affine(batch_norm(title, gamma, beta, mean, variance, state["eps"]))
+    elif kind in ("Softmax", "LogSoftmax"):
+        if state.get("dim") not in (None, 1, -1):
+            refuse(title, "works across the batch")
+        network.add_softmax()
+    elif kind == "Softplus" and state["beta"] != 1:
+        refuse(title, "has a beta other than 1")
+    elif activation := _activation(kind, state):
+        network.add_activation(title, activation)
+
+
+def _activation(kind: str | None, state: dict[str, Any]) -> Activation | None:
+    match kind:
+        case "LeakyReLU":
+            return Activation("leaky-relu", float(state["negative_slope"]))
+        case "ELU":
+            return Activation("elu", float(state["alpha"]))
+        case "GELU":
+            return Activation("gelu-tanh" if state.get("approximate") == "tanh" else "gelu")
+        case "Softplus":
+            return Activation("softplus")
+    return Activation(ACTIVATIONS[kind]) if kind in ACTIVATIONS else None
