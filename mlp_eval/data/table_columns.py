@@ -1,0 +1,140 @@
+"""Decides which of a table's columns are the features, and which the labels."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mlp_eval.data.source import DataOptions, Wanted, columns_by_name, expect_features, find_column, is_square
+from mlp_eval.data.table_layout import LABEL_HEADERS, Layout
+from mlp_eval.errors import FileError, MissingFacts, Question, UsageError, listing
+
+INDEX_HEADERS = r"(?i)id|index|idx|row|row_?(id|num\w*)|image_?id|no\.?|#"
+
+
+class Columns(NamedTuple):
+    features: list[int]
+    labels: list[int]
+    origin: str  # of the choice of labels
+
+
+def choose_columns(layout: Layout, wanted: Wanted, options: DataOptions) -> Columns:
+    ignored = set(_named(layout, options.ignore_column, "--ignore-column", wanted.labelled))
+    labels = _named(layout, options.label_column, "--label-column", wanted.labelled)
+    by_name = columns_by_name(layout.header, wanted) if layout.header else None
+    taken = {*ignored, *labels, *(by_name or ())}
+    free = [at for at in range(layout.width) if at not in taken and not _is_no_data(layout, at)]
+    needed = 0 if by_name else wanted.inputs
+    origin = "option" if labels else "header"
+    if not labels and (wanted.labelled or not by_name):
+        labels = _labels_by_header(layout, free, wanted.labelled or len(free) > needed)
+        free = [at for at in free if at not in labels]
+    label_widths = {0} if labels else {1, len(wanted.classes.names), *([] if wanted.labelled else [0])}
+    if free and len(free) - needed - 1 in label_widths and _is_index(layout, free[0]):
+        free = free[1:]
+    if not labels and (wanted.labelled or (not by_name and len(free) > needed)):
+        width = len(free) - needed if len(free) - needed in label_widths - {0} else 1
+        if not by_name and len(free) != needed + width:
+            raise FileError(
+                f"it has {len(free)} columns, but the model takes {needed} features, and a label makes "
+                f"{needed + 1}.{_advice(len(free) > needed)}"
+            )
+        labels, origin = _labels_at_an_end(layout, free, width, wanted), "data"
+        free = [at for at in free if at not in labels]
+    if not by_name:
+        expect_features(len(free), wanted, _advice(len(free) > needed))
+    return Columns(by_name or free, labels if wanted.labelled else [], origin)
+
+
+def _advice(has_too_many: bool) -> str:
+    return " Leave columns out with --ignore-column." if has_too_many else ""
+
+
+def _named(layout: Layout, names: Sequence[str], option: str, must_exist: bool) -> list[int]:
+    """Each is a header's name, a position from 0 (or back from -1), `first`, `last`, or a comma list."""
+    header = layout.header or []
+    found = []
+    for text in names:
+        for name in [text] if find_column(header, text) is not None else text.split(","):
+            position = {"first": "0", "last": "-1"}.get(name.strip(), name.strip())
+            last = layout.width - _is_no_data(layout, layout.width - 1)
+            if (at := find_column(header, name)) is not None:
+                found.append(at)
+            elif re.fullmatch(r"-?\d{1,9}", position) and -last <= int(position) < last:
+                found.append(int(position) % last)
+            elif must_exist:
+                has = (
+                    f"the columns {listing(header)}" if header else f"no header, and columns 0 to {last - 1}"
+                )
+                raise UsageError(f"{option} {name} is not in the table, which has {has}.")
+    return list(dict.fromkeys(found))
+
+
+def _is_no_data(layout: Layout, at: int) -> bool:
+    """An empty column, as a separator at the end of each line makes, or a plain row index."""
+    name = layout.header[at] if layout.header else None
+    if layout.is_blank[at] and not name:
+        return not layout.column(at)
+    if name is None or at > 0:
+        return False
+    return name in ("", "Unnamed: 0") or (
+        bool(re.fullmatch(INDEX_HEADERS, name)) and _counts_rows(layout, at)
+    )
+
+
+def _is_index(layout: Layout, at: int) -> bool:
+    return bool(re.fullmatch(INDEX_HEADERS, layout.title(at))) or _counts_rows(layout, at)
+
+
+def _counts_rows(layout: Layout, at: int) -> bool:
+    cells = layout.column(at)
+    return len(cells) > 2 and any(
+        cells == [str(first + row) for row in range(len(cells))] for first in (0, 1)
+    )
+
+
+def _labels_by_header(layout: Layout, free: list[int], may_be_y: bool) -> list[int]:
+    for names in LABEL_HEADERS, ("y",) if may_be_y else ():
+        matches = [at for at in free if layout.title(at).casefold() in names]
+        if len(matches) > 1:
+            raise _ask(layout, matches)
+        if matches:
+            return matches
+    return []
+
+
+def _labels_at_an_end(layout: Layout, free: list[int], width: int, wanted: Wanted) -> list[int]:
+    first, last = free[:width], free[-width:]
+    if not free:
+        raise FileError("it has no column left for the labels. Give them with --labels.")
+    if first == last:
+        return last
+    ends = [end for end in (first, last) if _could_be_labels(layout, end, wanted)]
+    if width == 1:
+        # Text cannot be a feature, and an image's corner is nearly always blank.
+        texts = [end for end in (first, last) if not layout.is_numeric[end[0]]]
+        if len(texts) == 1 and len(free) == wanted.inputs + 1:
+            return texts[0]
+        if len(ends) == 2 and is_square(wanted.inputs):
+            blank = [_share_of_zeros(layout, end[0]) for end in ends]
+            ends = [ends[blank.index(min(blank))]] if max(blank) >= 0.97 and min(blank) <= 0.9 else ends
+    if len(ends) != 1:
+        raise _ask(layout, free)
+    return ends[0]
+
+
+def _could_be_labels(layout: Layout, columns: list[int], wanted: Wanted) -> bool:
+    if len(columns) == 1:
+        return wanted.classes.could_label(layout.column(columns[0]))
+    return all(layout.number(cell) in (0, 1) for at in columns for cell in set(layout.column(at)))
+
+
+def _share_of_zeros(layout: Layout, at: int) -> float:
+    cells = layout.column(at)
+    return sum(layout.number(cell) == 0 for cell in cells) / max(1, len(cells))
+
+
+def _ask(layout: Layout, columns: list[int]) -> MissingFacts:
+    values = "first, last, or a position from 0"
+    if layout.header:
+        values = f"{values}, or one of {listing([layout.title(at) for at in columns], 12)}"
+    return MissingFacts("", [Question("label-column", "which column holds the labels", values)])
