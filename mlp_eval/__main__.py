@@ -1,0 +1,3 @@
+from mlp_eval.cli.main import run
+
+run()

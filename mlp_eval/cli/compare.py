@@ -1,0 +1,61 @@
+from typing import Any
+
+import click
+
+from mlp_eval.cli import options
+from mlp_eval.cli.command import command, gate
+from mlp_eval.cli.console import Console
+from mlp_eval.errors import MissingFacts
+
+
+@command("compare")
+@click.argument("a", type=options.PATH)
+@click.argument("b", type=options.PATH)
+@options.model
+@options.labelled_data
+@options.output_format("text", "json", "markdown")
+@options.report
+@click.option("--fail-if-worse", is_flag=True, help="Exit with 3 if B is significantly worse than A.")
+@options.cache
+def compare(console: Console, given: dict[str, Any]) -> int:
+    """Tell whether model B is better than model A on the same rows.
+
+    Model options fill in only what is not already known of a model.
+
+    \b
+    Example:
+      mlp-eval compare sample_weight.json mine.pkl --activation relu --scale unit
+    """
+    from mlp_eval import comparison
+    from mlp_eval.cli.job import Job
+    from mlp_eval.report import json_text, markdown, outline, text
+
+    job = Job(console, given)
+    if given["report"]:
+        from mlp_eval.report.html import save_report
+    drafts, data = [job.draft(given[name], fill_only=True) for name in "ab"], job.data(given["data"])
+    job.protect([given["report"]], [given["a"], given["b"], given["data"]])
+    models, gaps = [], []
+    for draft in drafts:
+        try:
+            models.append(job.settle(draft, data))
+        except MissingFacts as missing:
+            gaps.append(missing)
+    if len(gaps) == 2:
+        questions = list(dict.fromkeys(gaps[0].questions + gaps[1].questions))
+        raise MissingFacts(f"The pair {given['a']} and {given['b']}", questions)
+    if gaps:
+        raise gaps[0]
+    result = comparison.compare(models[0], models[1], data, **job.scoring)
+    if given["report"]:
+        save_report(result, given["report"])
+    if given["format"] == "json":
+        console.write(json_text.render(result.to_dict()) + "\n")
+    elif given["format"] == "markdown":
+        console.write(markdown.render(outline.of_comparison(result)))
+    else:
+        console.write(text.render(outline.of_comparison(result, text.MOST_CLASSES), console.bold))
+    for name, each in ("A", result.a), ("B", result.b):
+        for note in each.notes:
+            console.note("\n" + text.render([[(f"Note on {name}", [note])]]).rstrip())
+    return gate([result.verdict] if given["fail_if_worse"] and result.b_is_worse else [])

@@ -1,0 +1,84 @@
+"""The entry point, and the one place where errors become exit codes."""
+
+import gc
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from mlp_eval import __version__
+from mlp_eval.cli import compare, convert_weights, download, evaluate, predict
+from mlp_eval.errors import MissingFacts, MlpEvalError, UsageError
+from mlp_eval.parallel import BLAS_THREAD_VARIABLES
+
+FILE_AT_FAULT, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+@click.group(
+    commands=[
+        download.download,
+        convert_weights.convert_weights,
+        evaluate.evaluate,
+        predict.predict,
+        compare.compare,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="mlp-eval")
+def cli() -> None:
+    """How good is this saved multi-layer perceptron on this labelled data?
+
+    \b
+    Example:
+      mlp-eval evaluate --example
+    """
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        code = cli.main(arguments, "mlp-eval", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except MissingFacts as missing:
+        from mlp_eval.cli.asking import advice
+
+        return _fail(f"{missing}\n{advice(missing, arguments)}", WRONG_USAGE)
+    except MlpEvalError as error:
+        return _fail(str(error), WRONG_USAGE if isinstance(error, UsageError) else FILE_AT_FAULT)
+    except (click.Abort, KeyboardInterrupt):
+        return _fail("Interrupted.", INTERRUPTED)
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        return _fail(f"{error.filename or 'The output'}: {str(error.strerror).lower()}.", FILE_AT_FAULT)
+    except MemoryError:
+        return _fail("There is not enough memory for this model, data and --batch-size.", FILE_AT_FAULT)
+    return int(code or 0)
+
+
+def _fail(message: str, code: int) -> int:
+    # Messages quote names from files, which must not steer the terminal.
+    shown = "".join(
+        letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in message
+    )
+    click.echo(f"Error: {shown}", err=True)
+    return code
+
+
+def run() -> NoReturn:
+    """Sets up the process, which the library itself never does."""
+    # Threads over blocks of rows beat threads inside each small matrix product.
+    if not any(variable in os.environ for variable in BLAS_THREAD_VARIABLES):
+        os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
+    gc.set_threshold(100_000)  # importing NumPy makes many objects and no garbage
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files are removed
+    if sys.stdout is None:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    stdout: Any = sys.stdout
+    stdout.reconfigure(errors="backslashreplace")
+    # Every file is closed and stdout is flushed, so the interpreter's slow teardown has nothing to do.
+    os._exit(main(sys.argv[1:]))

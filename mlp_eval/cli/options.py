@@ -1,0 +1,133 @@
+"""The groups of options that commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Command], Command]
+
+PATH = click.Path(readable=False)  # for shell completion; the readers do the checking
+
+
+class Fraction(click.ParamType):
+    name = "0..1"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = click.FLOAT.convert(value, param, ctx)
+        if not 0 <= number <= 1:
+            advice = f" For {number:g}%, write {number / 100:g}." if 1 < number <= 100 else ""
+            self.fail(f"{value} is not between 0 and 1.{advice}", param, ctx)
+        return number
+
+
+def _group(*options: Decorator[Any]) -> Decorator[Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _choice(*values: str) -> Any:
+    return click.Choice(values, case_sensitive=False)
+
+
+def output_format(*formats: str) -> Decorator[Any]:
+    return click.option(
+        "--format", type=_choice(*formats), default="text", help="The form of the result (default: text)."
+    )
+
+
+quiet = click.option("--quiet", "-q", is_flag=True, help="Print no progress and no notes.")
+weights = click.option("--weights", type=PATH, metavar="FILE", help="The saved model (default: the book's).")
+report = click.option(
+    "--report", type=PATH, metavar="OUT.html", help="Also write a self-contained HTML page."
+)
+
+cache = _group(
+    click.option(
+        "--cache-dir", type=PATH, metavar="FOLDER", help="Where downloads are kept (MLP_EVAL_CACHE)."
+    ),
+    click.option(
+        "--mirror",
+        multiple=True,
+        metavar="URL|FOLDER",
+        help="Fetch from here only (MLP_EVAL_MIRROR). Repeatable.",
+    ),
+    click.option("--offline", is_flag=True, help="Fetch nothing: use the cache or fail."),
+    quiet,
+)
+model = _group(
+    click.option(
+        "--activation",
+        metavar="NAME[,...]",
+        help="Of the hidden layers: sigmoid, relu, tanh, leaky-relu[:SLOPE], elu[:ALPHA], selu, gelu, gelu-tanh, silu, softplus or identity. One, or one for each.",
+    ),
+    click.option("--output-activation", type=_choice("softmax", "sigmoid"), help="Of the last layer."),
+    click.option(
+        "--scale",
+        metavar="SCALING",
+        help="As in training: none, unit, symmetric, MEAN,STD, /N, standard or minmax.",
+    ),
+    click.option("--fit-on", type=PATH, metavar="FILE", help="The training data, for standard and minmax."),
+    click.option(
+        "--batchnorm", type=_choice("before", "after"), help="Where batch norm stands to the activation."
+    ),
+    click.option(
+        "--batchnorm-eps", type=Fraction(), help="Batch norm's epsilon, if not the framework's default."
+    ),
+    click.option("--class-names", metavar="A,B,...", help="The classes, in the order of the outputs."),
+    click.option(
+        "--layout", type=_choice("in-out", "out-in"), help="Of the matrices, where shapes do not tell."
+    ),
+    click.option("--layer-order", metavar="A,B,...", help="The layers as they run, where names do not tell."),
+    click.option("--part", metavar="KEY", help="Which model to take from a file that holds several."),
+)
+columns = _group(
+    click.option(
+        "--label-column",
+        multiple=True,
+        metavar="COLUMN",
+        help="A name, a position from 0, first or last. Several for one-hot or multi-hot labels.",
+    ),
+    click.option(
+        "--ignore-column", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable."
+    ),
+)
+rows = _group(
+    click.option(
+        "--split", type=_choice("test", "train"), help="Of data that come in splits (default: test)."
+    ),
+    columns,
+    click.option("--transpose-images", is_flag=True, help="Swap rows and columns, as EMNIST needs."),
+    click.option("--prepare", type=_choice("digit", "resize"), help="How to fit image files to the model."),
+    click.option(
+        "--image-shape", metavar="H,W[,3]", help="How the model lays out an image, if not as a grey square."
+    ),
+    click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows."),
+    click.option(
+        "--batch-size",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Rows in each matrix product (default: the fastest).",
+    ),
+    click.option(
+        "--threshold", type=Fraction(), help="Positive means above this probability (default: 0.5)."
+    ),
+    click.option("--multilabel", is_flag=True, help="Each sigmoid output is a label of its own."),
+)
+labelled_data = _group(
+    click.option(
+        "--data", type=PATH, metavar="NAME|PATH", help="mnist (default), fashion-mnist, a file or a folder."
+    ),
+    click.option(
+        "--labels", type=PATH, metavar="FILE", help="The labels, where they are in a file of their own."
+    ),
+    click.option(
+        "--label-offset", type=int, default=0, metavar="N", help="The label of the first class, if not 0."
+    ),
+    rows,
+)

@@ -1,0 +1,153 @@
+"""Two models on the same rows, in one pass."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlp_eval.data.dataset import as_dataset
+from mlp_eval.errors import UsageError
+from mlp_eval.evaluation import Tally
+from mlp_eval.metrics.paired import difference_interval, mcnemar
+from mlp_eval.metrics.ratios import Interval
+from mlp_eval.model import Model
+from mlp_eval.result import FORMAT, Result
+from mlp_eval.scaling import Scaling
+from mlp_eval.scoring import Pass
+from mlp_eval.store.cache import Progress
+
+SIGNIFICANCE = 0.05
+
+
+class ClassChange(NamedTuple):
+    name: str
+    support: int
+    recall_a: float | None
+    recall_b: float | None
+    change: float | None
+
+
+class Comparison(NamedTuple):
+    """Differences are B's figure minus A's."""
+
+    a: Result
+    b: Result
+    only_a_right: int
+    only_b_right: int
+
+    @property
+    def difference(self) -> float:
+        return (self.only_b_right - self.only_a_right) / self.a.samples
+
+    @property
+    def difference_interval(self) -> Interval:
+        return difference_interval(self.only_a_right, self.only_b_right, self.a.samples)
+
+    @property
+    def p_value(self) -> float:
+        return mcnemar(self.only_a_right, self.only_b_right)
+
+    @property
+    def b_is_worse(self) -> bool:
+        return self.p_value < SIGNIFICANCE and self.difference < 0
+
+    @property
+    def verdict(self) -> str:
+        if not self.only_a_right + self.only_b_right:
+            return "A and B get exactly the same rows right."
+        if self.p_value >= SIGNIFICANCE:
+            return "These rows do not show that either model is better: chance could explain the difference."
+        return f"B is {'worse' if self.b_is_worse else 'better'} than A, by more than chance would explain."
+
+    @property
+    def classes(self) -> list[ClassChange]:
+        return [
+            ClassChange(
+                a.name, a.support, a.recall, b.recall, (b.tp - a.tp) / a.support if a.support else None
+            )
+            for a, b in zip(self.a.classes, self.b.classes, strict=True)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = ("only_a_right", "only_b_right", "p_value", "difference", "b_is_worse", "verdict")
+        return {
+            "format": FORMAT,
+            **{name: getattr(self, name) for name in figures},
+            "difference_interval": list(self.difference_interval),
+            "classes": [each._asdict() for each in self.classes],
+            "a": self.a.to_dict(),
+            "b": self.b.to_dict(),
+        }
+
+
+def compare(
+    a: Model,
+    b: Model,
+    data: Any,
+    *,
+    batch_size: int | None = None,
+    threshold: float | None = None,
+    multilabel: bool = False,
+    progress: Progress | None = None,
+) -> Comparison:
+    """`data` is as for `evaluate`."""
+    run = Pass(
+        _aligned(a, b), as_dataset(data, labelled=True), True, batch_size, threshold, multilabel, progress
+    )
+    tally_a, tally_b = (Tally(run, scorer) for scorer in run.scorers)
+    only_a = only_b = 0
+    for rows, (scores_a, scores_b) in run:
+        right_a, right_b = tally_a.add(rows, scores_a), tally_b.add(rows, scores_b)
+        only_a += int(np.count_nonzero(right_a & ~right_b))
+        only_b += int(np.count_nonzero(right_b & ~right_a))
+    return Comparison(tally_a.result(), tally_b.result(), only_a, only_b)
+
+
+def _aligned(a: Model, b: Model) -> list[Model]:
+    """Both models with their features and classes in one order, and A with all that either knows of them."""
+    if (a.sizes[0], a.class_count) != (b.sizes[0], b.class_count):
+        raise UsageError(
+            f"{a.source} has {a.sizes[0]} inputs and {a.class_count} classes, but {b.source} has "
+            f"{b.sizes[0]} and {b.class_count}. They cannot be run on the same rows."
+        )
+    if a.prepare and b.prepare and a.prepare != b.prepare:
+        raise UsageError("The two models prepare images differently, so they cannot be run on the same rows.")
+    layers = list(b.layers)
+    if order := _order(a.feature_names, b.feature_names, "features"):
+        layers[0] = layers[0]._replace(weights=layers[0].weights[order])
+        b = replace(b, scale=_reordered(b.scale, order), scaler=_reordered(b.scaler, order))
+    if order := _order(_labels(a), _labels(b), "classes"):
+        weights, bias, activation = layers[-1]
+        swapped = (
+            (-weights, -bias) if len(bias) == 1 else (np.ascontiguousarray(weights[:, order]), bias[order])
+        )
+        layers[-1] = layers[-1]._make((*swapped, activation))
+    shared = ("classes", "class_names", "feature_names", "input_shape", "prepare")
+    unknown = {name: getattr(b, name) for name in shared if not getattr(a, name)}
+    if _labels(a):  # B's are in B's order
+        unknown.pop("classes", None)
+        unknown.pop("class_names", None)
+    return [replace(a, **unknown), replace(b, layers=layers)]
+
+
+def _labels(model: Model) -> tuple[str, ...] | None:
+    is_numbered = model.classes == tuple(map(str, range(model.class_count)))
+    return model.class_names if is_numbered or not model.classes else model.classes
+
+
+def _order(of_a: tuple[str, ...] | None, of_b: tuple[str, ...] | None, what: str) -> list[int] | None:
+    if not (of_a and of_b) or of_a == of_b:
+        return None
+    if set(of_a) != set(of_b):
+        raise UsageError(f"The two models name different {what}, such as {min(set(of_a) ^ set(of_b))}.")
+    positions = {name: index for index, name in enumerate(of_b)}
+    return [positions[name] for name in of_a]
+
+
+def _reordered(scaling: Scaling | None, order: list[int]) -> Scaling | None:
+    if not (scaling and scaling.by_column):
+        return scaling
+    shift, divisor = (
+        np.broadcast_to(values, len(order))[order] for values in (scaling.shift, scaling.divisor)
+    )
+    return scaling._replace(shift=shift, divisor=divisor)

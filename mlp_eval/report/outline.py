@@ -1,0 +1,238 @@
+"""What a report says, as sections that text, Markdown and HTML each lay out in their own way."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from mlp_eval.metrics.ratios import ClassFigures, Interval
+from mlp_eval.model import Fact
+from mlp_eval.result import Result, Setup
+
+if TYPE_CHECKING:
+    from mlp_eval.comparison import Comparison
+
+UNDEFINED = "n/a"
+AREA_NAMES = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
+
+Pairs = list[tuple[str, list[str]]]  # a heading, and the phrases that follow it
+
+
+class Table(NamedTuple):
+    """The first column holds names, and the others figures."""
+
+    header: list[str]
+    rows: list[list[str]]
+    caption: str = ""
+
+
+Section = Pairs | Table
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    return UNDEFINED if value is None else f"{value:.{digits}{'f' if abs(value) < 1e6 else 'g'}}"
+
+
+def percent(value: float | None) -> str:
+    # Only a perfect score may read as 100%.
+    return UNDEFINED if value is None else f"{value if value == 1 else min(value, 0.9999):.2%}"
+
+
+def points(change: float | None) -> str:
+    return UNDEFINED if change is None else f"{100 * change:+.2f}"
+
+
+def span(interval: Interval | None) -> str:
+    return "" if interval is None else f"{interval[0]:.3f}-{interval[1]:.3f}"
+
+
+def names(answer: str | list[str]) -> str:
+    return answer if isinstance(answer, str) else "+".join(answer) or "(none)"
+
+
+def _facts(facts: dict[str, Fact]) -> list[str]:
+    return [f"{name.replace('_', ' ')} {value} ({origin})" for name, (value, origin) in facts.items()]
+
+
+def model_settings(setup: Setup, heading: str = "Model") -> Pairs:
+    return [(heading, [setup.model, "-".join(map(str, setup.layers))]), ("", _facts(setup.model_facts))]
+
+
+def data_settings(setup: Setup) -> Pairs:
+    split = [f"{setup.split} split"] if setup.split else []
+    return [("Data", [setup.data, *split, *_facts(setup.data_facts)])]
+
+
+def settings(setup: Setup) -> Pairs:
+    return model_settings(setup) + data_settings(setup)
+
+
+def accuracy(result: Result) -> list[str]:
+    low, high = map(percent, result.accuracy_interval)
+    return [
+        f"{percent(result.accuracy)} = {result.correct}/{result.samples}",
+        f"95% interval {low} to {high}",
+    ]
+
+
+def other_figures(result: Result) -> list[tuple[str, str]]:
+    figures = []
+    if result.is_multilabel:
+        figures.append(("element-wise accuracy", percent(result.elementwise_accuracy)))
+    else:
+        figures.append(("balanced accuracy", percent(result.balanced_accuracy)))
+        figures += [("MCC", number(result.mcc)), ("ECE", number(result.ece))]
+    if result.top_k:
+        figures.append((f"top-{result.top_k} accuracy", percent(result.top_k_accuracy)))
+    for key, name in AREA_NAMES.items() if result.curves else ():
+        areas = result.areas
+        figures.append(
+            (name, number(areas[key])) if key in areas else (f"macro {name}", number(areas[f"{key}_macro"]))
+        )
+    return figures
+
+
+def binary_figures(positive: ClassFigures) -> Pairs:
+    counts = [f"{key.upper()} {getattr(positive, key)}" for key in ("tp", "fp", "fn", "tn")]
+    ratios = [
+        f"{name} {number(getattr(positive, name.lower()))}"
+        for name in ("precision", "recall", "specificity", "F1")
+    ]
+    return [("Positive", [f"class {positive.name}", *counts]), ("", ratios)]
+
+
+def headline(result: Result) -> Pairs:
+    is_binary = result.binary or result.is_multilabel
+    loss = number(result.log_loss, 6) + (" (binary cross-entropy)" if is_binary else "")
+    pairs = [
+        ("Accuracy", accuracy(result) + ["exact match"] * result.is_multilabel),
+        ("Log-loss", [loss]),
+        ("Also", [f"{name} {value}" for name, value in other_figures(result)]),
+    ]
+    return pairs + (binary_figures(result.binary) if result.binary else [])
+
+
+def _weakest(result: Result, most: int | None) -> tuple[list[int], str]:
+    indices = list(range(len(result.classes)))
+    if most is None or len(indices) <= most:
+        return indices, ""
+    indices.sort(key=lambda index: 2 if (f1 := result.classes[index].f1) is None else f1)
+    return indices[
+        : most // 2
+    ], f"The {most // 2} of {len(indices)} classes with the lowest F1 (--format csv has all)"
+
+
+def class_table(result: Result, most: int | None = None) -> Table:
+    shown, caption = _weakest(result, most)
+    rows = [
+        [
+            *(each.name, number(each.precision), span(each.precision_interval)),
+            *(number(each.recall), span(each.recall_interval), number(each.f1), str(each.support)),
+        ]
+        for each in map(result.classes.__getitem__, shown)
+    ]
+    total = str(sum(each.support for each in result.classes))
+    for name, average in ("macro avg", result.macro), ("weighted avg", result.weighted):
+        rows.append(
+            [
+                name,
+                number(average["precision"]),
+                "",
+                number(average["recall"]),
+                "",
+                number(average["f1"]),
+                total,
+            ]
+        )
+    return Table(
+        ["class", "precision", "95% interval", "recall", "95% interval", "F1", "support"], rows, caption
+    )
+
+
+def matrix_table(result: Result, most: int | None = None) -> Table:
+    if not result.is_multilabel:
+        labels = [each.name for each in result.classes]
+        rows = [
+            [name, *map(str, row)] for name, row in zip(labels, result.confusion_matrix.tolist(), strict=True)
+        ]
+        return Table(["", *labels], rows, "Confusion matrix (rows: true class, columns: predicted class)")
+    rows = []
+    for index in _weakest(result, most)[0]:
+        each, loss = result.classes[index], result.output_losses[index]
+        rows.append(
+            [
+                each.name,
+                *map(str, (each.tp, each.fp, each.fn, each.tn)),
+                number(each.specificity),
+                number(loss),
+            ]
+        )
+    return Table(
+        ["output", "TP", "FP", "FN", "TN", "specificity", "cross-entropy"], rows, "Each output's 2x2 matrix"
+    )
+
+
+def speed(result: Result) -> Pairs:
+    return [
+        (
+            "Speed",
+            [f"{result.rows_per_second:,.0f} rows per second", f"in batches of {result.setup.batch_size}"],
+        )
+    ]
+
+
+def closing(result: Result) -> Pairs:
+    confused = [
+        f"{result.classes[true].name} as {result.classes[predicted].name} ({count})"
+        for true, predicted, count in result.confusions
+    ]
+    surest = [
+        f"row {each.row} ({names(each.label)} as {names(each.prediction)}, {percent(each.confidence)})"
+        for each in result.mistakes[:2]
+    ]
+    return [pair for pair in (("Confused", confused), ("Worst", surest)) if pair[1]] + speed(result)
+
+
+def of_result(result: Result, most_classes: int | None = None) -> list[Section]:
+    """With more classes than `most_classes`, only the weakest are listed, and no matrix."""
+    sections: list[Section] = [settings(result.setup), headline(result), class_table(result, most_classes)]
+    if result.is_multilabel or len(result.classes) <= (most_classes or len(result.classes)):
+        sections.append(matrix_table(result, most_classes))
+    return [*sections, closing(result)]
+
+
+def comparison_settings(comparison: "Comparison") -> Pairs:
+    a, b = comparison.a.setup, comparison.b.setup
+    return model_settings(a, "Model A") + model_settings(b, "Model B") + data_settings(a)
+
+
+def comparison_headline(comparison: "Comparison") -> Pairs:
+    low, high = map(points, comparison.difference_interval)
+    p_value = f"= {comparison.p_value:.4g}" if comparison.p_value > 1e-300 else "< 1e-300"
+    only = [f"only A right {comparison.only_a_right}", f"only B right {comparison.only_b_right}"]
+    return [
+        *(
+            (name, [*accuracy(each), f"log-loss {number(each.log_loss)}"])
+            for name, each in (("A", comparison.a), ("B", comparison.b))
+        ),
+        ("B - A", [f"{points(comparison.difference)} points", f"95% paired interval {low} to {high}"]),
+        ("McNemar", [*only, f"exact p {p_value}"]),
+    ]
+
+
+def change_table(comparison: "Comparison", most: int | None = None) -> Table:
+    changes, caption = comparison.classes, ""
+    if most and len(changes) > most:
+        caption = f"The {most // 2} of {len(changes)} classes that change most (--format json has all)"
+        changes = sorted(changes, key=lambda each: -abs(each.change or 0))[: most // 2]
+    rows = [
+        [each.name, percent(each.recall_a), percent(each.recall_b), points(each.change), str(each.support)]
+        for each in changes
+    ]
+    return Table(["class", "recall A", "recall B", "change", "support"], rows, caption)
+
+
+def of_comparison(comparison: "Comparison", most_classes: int | None = None) -> list[Section]:
+    return [
+        comparison_settings(comparison),
+        comparison_headline(comparison),
+        change_table(comparison, most_classes),
+        [("Verdict", [comparison.verdict])],
+    ]

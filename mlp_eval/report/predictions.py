@@ -1,0 +1,115 @@
+"""Predictions as CSV, JSON or text, a block at a time."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from mlp_eval.activations import Array
+from mlp_eval.files.atomic import atomic_write
+from mlp_eval.prediction import Predictions, names_of
+from mlp_eval.report import outline
+from mlp_eval.report.spreadsheet import cell
+from mlp_eval.report.text import printable
+
+SHADES = np.array([2 * shade for shade in " .:-=+*#%@"])  # two characters make a square
+
+
+def csv_header(block: Predictions) -> str:
+    leading = (
+        ["source", "prediction"] if block.labels is None else ["source", "label", "prediction", "correct"]
+    )
+    return ",".join(leading + [cell(f"p_{name}") for name in block.class_names]) + "\n"
+
+
+def csv_rows(block: Predictions) -> str:
+    columns = [_source_cells(block), _class_cells(block.predicted, block.class_names)]
+    if block.labels is not None:
+        right = (block.labels == block.predicted).reshape(len(block.rows), -1).all(axis=1)
+        columns.insert(1, _class_cells(block.labels, block.class_names))
+        columns.append(np.where(right, "true", "false").tolist())
+    return (
+        "\n".join(map(",".join, zip(*columns, _probability_cells(block.probabilities), strict=True))) + "\n"
+    )
+
+
+def _source_cells(block: Predictions) -> list[str]:
+    if block.files:
+        return list(map(cell, block.files))
+    start, _, end = cell(f"{block.source}:").rpartition(":")
+    return [f"{start}:{row}{end}" for row in block.rows]
+
+
+def _class_cells(classes: Array, names: list[str]) -> list[str]:
+    if classes.ndim == 1:
+        return names_of(classes, list(map(cell, names)))
+    return [cell("+".join(row)) for row in names_of(classes, names)]
+
+
+def _probability_cells(probabilities: Array) -> list[str]:
+    """Each row as `d.dddddddd,...`. Making the digits in NumPy is several times quicker than `format`."""
+    rows, classes = probabilities.shape
+    text = np.empty((rows, classes, 11), np.uint8)
+    rest = np.rint(probabilities * 1e8).astype(np.uint32)
+    for position in range(9, 1, -1):
+        higher = rest // 10
+        text[..., position] = rest - higher * 10 + ord("0")
+        rest = higher
+    text[..., 0], text[..., 1], text[..., 10] = rest + ord("0"), ord("."), ord(",")
+    text[:, -1, 10] = ord("\n")
+    return text.tobytes().decode().splitlines()
+
+
+@contextmanager
+def predictions_csv(path: str | os.PathLike[str]) -> Iterator[Callable[[Predictions], None]]:
+    """Gives a function for `evaluate(on_predictions=...)`. The file appears only if all goes well."""
+    with atomic_write(os.fspath(path)) as file:
+
+        def write(block: Predictions) -> None:
+            text = ("" if block.rows.start else csv_header(block)) + csv_rows(block)
+            file.write(text.encode(errors="backslashreplace"))
+
+        yield write
+
+
+def json_rows(block: Predictions) -> str:
+    """Items of a list, one to a line, without the brackets."""
+    sources = map(json.dumps, block.sources)
+    rows = zip(sources, map(json.dumps, block.names), _probability_cells(block.probabilities), strict=True)
+    return ",\n".join(f'{{"source": {a}, "prediction": {b}, "probabilities": [{c}]}}' for a, b, c in rows)
+
+
+def text_rows(block: Predictions) -> list[str]:
+    """The prediction, and the three likeliest classes."""
+    names = list(map(printable, block.class_names))
+    best = np.argsort(-block.probabilities, axis=1, kind="stable")[:, :3]
+    values = np.take_along_axis(block.probabilities, best, axis=1)
+    template = "%s  ->  %s  (" + ", ".join(["%s: %.4f"] * best.shape[1]) + ")\n"
+    columns = [
+        column
+        for rank in range(best.shape[1])
+        for column in (names_of(best[:, rank], names), values[:, rank].tolist())
+    ]
+    answers = map(outline.names, names_of(block.predicted, names))
+    return [template % row for row in zip(map(printable, block.sources), answers, *columns, strict=True)]
+
+
+def as_pictures(features: Array, shape: tuple[int, ...], pixel_range: int | None) -> Array:
+    """Rows as 8-bit pictures of (height, width) or (height, width, 3)."""
+    low, high = (0, pixel_range) if pixel_range else (float(features.min()), float(features.max()))
+    values = np.clip((features - np.float32(low)) * (255 / (high - low or 1)) + 0.5, 0, 255).astype(np.uint8)
+    shape = tuple(size for size in shape if size > 1)
+    if len(shape) == 3 and shape[2] == 3:
+        return values.reshape(-1, *shape)
+    if len(shape) == 3 and shape[0] == 3:
+        return values.reshape(-1, *shape).transpose(0, 2, 3, 1)
+    return values.reshape(len(values), -1, shape[-1])
+
+
+def drawing(picture: Array) -> str:
+    grey = picture.mean(axis=2) if picture.ndim == 3 else picture
+    lines = ["|" + "".join(row) + "|" for row in SHADES[(grey / 256 * len(SHADES)).astype(int)]]
+    edge = "+" + "--" * grey.shape[1] + "+"
+    return "\n".join([edge, *lines, edge]) + "\n"

@@ -1,0 +1,118 @@
+"""The single pass that evaluation, prediction and comparison share: rows in, scores out."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlp_eval.activations import Array
+from mlp_eval.data.dataset import Dataset
+from mlp_eval.data.stream import Rows
+from mlp_eval.errors import FileError, Question, UsageError
+from mlp_eval.metrics.scores import AnyScores, MultilabelScores, Scores
+from mlp_eval.model import STACK_VALUES, Fact, Forward, Model
+from mlp_eval.parallel import ordered_map, worker_count
+from mlp_eval.settings.inputs import Inputs, classes_of, settle_inputs, wanted_by
+from mlp_eval.store.cache import Progress
+
+
+def fastest_batch_size(model: Model) -> int:
+    """As many rows as stay in the cache, but enough to repay reading a large matrix for each product."""
+    return max(256, min(4096, STACK_VALUES // max(model.sizes)))
+
+
+class Scorer:
+    """One model, bound to the scaling that these data need."""
+
+    def __init__(
+        self, model: Model, inputs: Inputs, batch_size: int, threshold: float | None, multilabel: bool
+    ) -> None:
+        self.model, self.inputs, self.multilabel = model, inputs, multilabel
+        self.forward = Forward(model, inputs.scaling, batch_size)
+        self.threshold = 0.5 if threshold is None else threshold
+        self.facts = {**model.facts, "scale": inputs.fact}
+        if threshold is not None or multilabel or model.sizes[-1] == 1:
+            self.facts["threshold"] = Fact(
+                f"{self.threshold:g}", "default" if threshold is None else "option"
+            )
+
+    def __call__(self, features: Array, first_row: int = 0) -> AnyScores:
+        logits = self.forward(features)
+        if not np.isfinite(logits).all():
+            row = first_row + np.isfinite(logits).all(axis=1).argmin()
+            raise FileError(
+                f"{self.model.source} overflows on row {row} (counting from 0). Check that row and --scale."
+            )
+        if self.multilabel:
+            return MultilabelScores(logits, self.threshold)
+        return Scores(logits, self.model.output, self.threshold)
+
+
+class Pass:
+    """The first model decides how the data are read."""
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        data: Dataset,
+        labelled: bool,
+        batch_size: int | None,
+        threshold: float | None,
+        multilabel: bool,
+        progress: Progress | None,
+    ) -> None:
+        self.started = time.perf_counter()
+        lead = models[0]
+        self.multilabel = multilabel = multilabel and lead.sizes[-1] > 1
+        if batch_size is not None and batch_size < 1:
+            raise UsageError("batch_size must be at least 1.")
+        if threshold is not None and not (0 <= threshold <= 1 and (multilabel or lead.class_count == 2)):
+            raise UsageError("--threshold is a probability, for two classes or for --multilabel.")
+        self.batch_size = batch_size or min(map(fastest_batch_size, models))
+        self.data, self.progress = data, progress
+        self.classes = classes_of(lead, data.class_names, data.options.label_offset, multilabel)
+        models = [_with_sigmoids(model) if multilabel else model for model in models]
+        self.stream = data.open(wanted_by(lead, self.classes, labelled, self.batch_size))
+        try:
+            self.scorers = [
+                Scorer(each, self._inputs(each), self.batch_size, threshold, multilabel) for each in models
+            ]
+        except BaseException:
+            self.stream.close()
+            raise
+        self._pixel_range = max(scorer.inputs.pixel_range or 0 for scorer in self.scorers)
+
+    def _inputs(self, model: Model) -> Inputs:
+        inputs = settle_inputs(model, self.stream)
+        if isinstance(inputs, Question):
+            from mlp_eval.settings.candidates import missing_facts
+
+            raise missing_facts(model.source, [], [({}, model)], self.stream)
+        return inputs
+
+    def _score(self, rows: Rows) -> tuple[Rows, list[AnyScores]]:
+        self.stream.check(rows, self._pixel_range)
+        return rows, [scorer(rows.features, rows.start) for scorer in self.scorers]
+
+    def __iter__(self) -> Iterator[tuple[Rows, list[AnyScores]]]:
+        try:
+            for rows, scores in ordered_map(self._score, self.stream, worker_count()):
+                yield rows, scores
+                if self.progress:
+                    self.progress("rows", rows.start + len(rows.features), self.stream.count)
+        finally:
+            self.stream.close()
+
+
+def _with_sigmoids(model: Model) -> Model:
+    fact = model.facts["output_activation"]
+    if model.output == "sigmoid":
+        return model
+    if fact.origin != "default":
+        raise UsageError(
+            f"--multilabel needs sigmoid outputs, but {model.source} ends in a softmax ({fact.origin})."
+        )
+    return replace(
+        model, output="sigmoid", facts={**model.facts, "output_activation": Fact("sigmoid", "option")}
+    )

@@ -1,0 +1,251 @@
+"""Each fact comes from an option, else from the file, else from the table of known models."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlp_eval.activations import FUNCTIONS, IDENTITY, Activation
+from mlp_eval.data.dataset import Dataset, as_dataset, load_data
+from mlp_eval.errors import MissingFacts, Question, UsageError
+from mlp_eval.files.faults import reading
+from mlp_eval.model import Fact, Model
+from mlp_eval.scaling import FITTED, parse_scale
+from mlp_eval.settings.inputs import classes_of, fit, wanted_by
+from mlp_eval.store import catalogue
+from mlp_eval.store.cache import Cache, Path
+from mlp_eval.weights.known import recognise
+from mlp_eval.weights.network import Choices
+from mlp_eval.weights.read import read_network
+
+ACTIVATION = Question("activation", "the activation of the hidden layers", ", ".join(FUNCTIONS))
+BATCHNORM = Question("batchnorm", "whether batch norm runs before or after the activation", "before or after")
+FIT_ON = Question(
+    "fit-on", "the training data, whose column statistics the scaling uses", "a file or a dataset"
+)
+LIKELY = {
+    "activation": ("relu", "sigmoid", "tanh", "leaky-relu", "elu", "gelu"),
+    "batchnorm": ("before", "after"),
+}
+ALLOWED = {
+    "output_activation": ("softmax", "sigmoid"),
+    "batchnorm": LIKELY["batchnorm"],
+    "layout": ("in-out", "out-in"),
+}
+
+
+class ModelOptions(NamedTuple):
+    activation: str | Sequence[str] | None = None
+    output_activation: str | None = None
+    scale: str | None = None
+    fit_on: Any = None
+    batchnorm: str | None = None
+    class_names: str | Sequence[str] | None = None
+    part: str | None = None
+    layout: str | None = None
+    layer_order: str | Sequence[str] | None = None
+    batchnorm_eps: float | None = None
+
+
+def _items(value: str | Sequence[str]) -> list[str]:
+    """A comma list, in which a name that holds a comma is quoted as in CSV."""
+    if not isinstance(value, str):
+        return [str(item) for item in value]
+    import csv
+
+    return [
+        item.strip()
+        for item in next(csv.reader([value.replace("\n", " ").replace("\r", " ")], skipinitialspace=True))
+    ]
+
+
+class Draft:
+    """A weights file and the options given with it. With `fill_only`, options never overrule."""
+
+    def __init__(self, path: str, options: ModelOptions, fill_only: bool = False) -> None:
+        for name, allowed in ALLOWED.items():
+            if getattr(options, name) not in (None, *allowed):
+                raise UsageError(f"{name} must be {' or '.join(allowed)}.")
+        order = _items(options.layer_order) if options.layer_order else None
+        try:
+            self.network = read_network(
+                path, Choices(options.part, options.layout, order, options.batchnorm_eps)
+            )
+        except MissingFacts as missing:
+            needs_activation = not options.activation and missing.questions[0].option != "part"
+            raise MissingFacts(path, missing.questions + [ACTIVATION] * needs_activation) from None
+        self.path = path
+        self.known = None if self.network.knows_activations else recognise(self.network.stages)
+        self.options = self._without_the_known(options) if fill_only else options
+
+    def _without_the_known(self, options: ModelOptions) -> ModelOptions:
+        network = self.network
+        known = {
+            "activation": self.known or network.knows_activations or len(network.stages) == 1,
+            "output_activation": self.known or network.output,
+            "scale": self.known or network.scale or (network.scaler and network.scaler.is_for_raw_data),
+            "class_names": network.class_names,
+        }
+        known["fit_on"] = known["scale"]
+        unset: dict[str, Any] = {name: None for name, is_known in known.items() if is_known}
+        return options._replace(**unset)
+
+    @property
+    def questions(self) -> list[Question]:
+        network, options = self.network, self.options
+        has_activation = (
+            options.activation or network.knows_activations or self.known or len(network.stages) == 1
+        )
+        is_open = (
+            (ACTIVATION, not has_activation),
+            (BATCHNORM, network.leaves_batchnorm_open and not options.batchnorm),
+            (FIT_ON, options.scale in FITTED and options.fit_on is None),
+        )
+        return [question for question, unanswered in is_open if unanswered]
+
+    def settle(self, data: Dataset | None = None, labelled: bool = True, multilabel: bool = False) -> Model:
+        """The model, or an error that names every open fact. `data` serves only to rank the answers."""
+        questions = self.questions
+        if not questions:
+            return self._model(self.options)
+        if data is None or FIT_ON in questions:
+            raise MissingFacts(self.path, questions)
+        from mlp_eval.settings.candidates import missing_facts
+
+        _, model = next(self._variants())
+        classes = classes_of(model, data.class_names, data.options.label_offset, multilabel)
+        try:
+            stream = data.open(wanted_by(model, classes, labelled))
+        except MissingFacts as missing:
+            raise MissingFacts(f"{self.path} on {data.name}", questions + missing.questions) from None
+        stream.close()
+        raise missing_facts(self.path, questions, self._variants(), stream)
+
+    def _variants(self) -> Iterator[tuple[dict[str, str], Model]]:
+        names = [question.option for question in self.questions]
+        for values in product(*(LIKELY[name] for name in names)):
+            answers: dict[str, Any] = dict(zip(names, values, strict=True))
+            yield answers, self._model(self.options._replace(**answers))
+
+    def _model(self, options: ModelOptions) -> Model:
+        network, known = self.network, self.known
+        facts: dict[str, Fact] = {}
+
+        def first(name: str, *values: str | None) -> str | None:
+            for value, origin in zip(values, ("option", "file", "known model", "default"), strict=False):
+                if value:
+                    facts[name] = Fact(value, origin)
+                    return value
+            return None
+
+        stored = [str(stage.activation or IDENTITY) for stage in network.stages[:-1]]
+        hidden = self._hidden(
+            first(
+                "activation",
+                options.activation and ",".join(_items(options.activation)),
+                ",".join(stored[:1] if len(set(stored)) == 1 else stored)
+                if network.knows_activations
+                else None,
+                known and known.activation,
+            )
+        )
+        if last := network.stages[-1].activation:
+            facts["last_activation"] = Fact(str(last), "file")
+        units = network.stages[-1].bias.size
+        default = "sigmoid" if units == 1 else "softmax"
+        output = first(
+            "output_activation", options.output_activation, network.output, known and known.output, default
+        )
+        if units == 1 and output != "sigmoid":
+            raise UsageError("A softmax over a single output is always 1. Leave out --output-activation.")
+        if network.leaves_batchnorm_open:
+            first("batchnorm", options.batchnorm)
+        with reading(self.path), np.errstate(all="ignore"):
+            layers = network.fold(hidden, options.batchnorm)
+        model = Model(
+            self.path, layers, output or default, facts, network.scale, network.scaler, network.scale_hint,
+            network.classes, network.class_names, network.feature_names, network.input_shape,
+            network.prepare or (known and known.prepare), bool(known),
+        )  # fmt: skip
+        if options.class_names:
+            model.class_names = names = tuple(_items(options.class_names))
+            if not len(names) == len(set(names) - {""}) == model.class_count:
+                raise UsageError(
+                    f"--class-names needs {model.class_count} different names, not {len(set(names) - {''})}."
+                )
+        scale = first("scale", options.scale, network.scale and network.scale.name, known and known.scale)
+        if (options.fit_on is not None) != (options.scale in FITTED):
+            raise UsageError("--fit-on goes with --scale standard or --scale minmax.")
+        if options.fit_on is not None:
+            data = training_data(options.fit_on)
+            model.scale = fit(
+                str(scale), data.open(wanted_by(model, classes_of(model), False)._replace(column_order=None))
+            )
+            facts["fit_on"] = Fact(data.name, "option")
+        elif scale and facts["scale"].origin != "file":
+            model.scale = parse_scale(scale)
+        facts.update(network.facts)
+        return model
+
+    def _hidden(self, text: str | None) -> list[Activation]:
+        count = len(self.network.stages) - 1
+        activations = [Activation.parse(name) for name in text.split(",")] if text else []
+        if len(activations) not in (1, count):
+            raise UsageError(
+                f"--activation has {len(activations)} names, but {self.path} has {count} hidden layers. "
+                "Give one for all, or one for each."
+            )
+        return activations * count if len(activations) == 1 else activations
+
+
+def training_data(source: Any, **options: Any) -> Dataset:
+    """What `fit_on` names. Of data that come in splits, it is the training split."""
+    if not isinstance(source, (str, os.PathLike)):
+        return as_dataset(source, labelled=isinstance(source, tuple))
+    return load_data(source, usual_split="train", **options)
+
+
+def default_weights(cache: Cache, names: Sequence[str] = ("sample_weight.json", "sample_weight.pkl")) -> str:
+    """The book's network: from the current folder, else from the cache."""
+    local = [name for name in names if os.path.exists(name)]
+    if len(local) == 2:
+        first, second = (
+            [np.append(stage.weights, stage.bias) for stage in read_network(name, Choices()).stages]
+            for name in local
+        )
+        if len(first) != len(second) or not all(map(np.array_equal, first, second)):
+            about = "which weights are meant, since the two files differ"
+            raise MissingFacts("The current folder", [Question("weights", about, " or ".join(local))])
+    return local[0] if local else cache.get(catalogue.BOOK_WEIGHTS)
+
+
+def load_model(
+    path: Path | None = None,
+    *,
+    activation: str | Sequence[str] | None = None,
+    output_activation: str | None = None,
+    scale: str | None = None,
+    fit_on: Any = None,
+    batchnorm: str | None = None,
+    class_names: str | Sequence[str] | None = None,
+    part: str | None = None,
+    layout: str | None = None,
+    layer_order: str | Sequence[str] | None = None,
+    batchnorm_eps: float | None = None,
+) -> Model:
+    """Reads a saved MLP; without a path, the book's. The keywords are the command line's options."""
+    options = ModelOptions(
+        activation,
+        output_activation,
+        scale,
+        fit_on,
+        batchnorm,
+        class_names,
+        part,
+        layout,
+        layer_order,
+        batchnorm_eps,
+    )
+    return Draft(default_weights(Cache()) if path is None else os.fspath(path), options).settle()
