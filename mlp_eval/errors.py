@@ -49,9 +49,12 @@ class MissingFacts(UsageError):
         self.candidates = list(candidates)
 
     def __str__(self) -> str:
-        lines = [f"{self.source} leaves this open, and a guess could give a wrong number:"]
+        from textwrap import wrap
+
+        lines = [f"{self.source} leaves this open, and a guess could be wrong:"]
         for question in self.questions:
-            lines += [f"  --{question.option}: {question.about}", f"      {question.values}"]
+            lines += [f"  --{question.option}: {question.about}"]
+            lines += [f"      {line}" for line in wrap(question.values, 74, break_on_hyphens=False)]
         return "\n".join(lines)
 
 

@@ -80,7 +80,6 @@ class Tally:
                 self.cells.kept if self.cells else None,
                 _boundary(self.scorer, points) if points and self.has_boundary else None,
                 stream.image_shape,
-                stream.pixel_range,
                 stream.source.feature_names,
                 stream.source.files,
             )

@@ -51,7 +51,6 @@ class Exhibits(NamedTuple):
     cells: Samples | None
     boundary: Boundary | None
     image_shape: tuple[int, ...] | None
-    pixel_range: int | None
     feature_names: tuple[str, ...] | None
     files: list[str] | None
 

@@ -22,7 +22,12 @@ def ranking(missing: MissingFacts) -> str:
     lines = [f"\nLikely settings, ranked on {missing.candidates[0].samples} rows:", "  log-loss   right"]
     for answers, log_loss, correct, samples in missing.candidates:
         lines.append(f"  {log_loss:8.4g}  {correct / samples:6.1%}  {' '.join(_flags(answers))}")
-    return "\n".join([*lines, "The first is often wrong. Only the training code can tell.\n"])
+    return "\n".join(
+        [
+            *lines,
+            "These are only the common settings, and the first can be wrong: check the\ntraining code.\n",
+        ]
+    )
 
 
 def advice(missing: MissingFacts, arguments: list[str]) -> str:

@@ -35,14 +35,14 @@ def predict(console: Console, given: dict[str, Any]) -> None:
     is_first = True
     for data in datasets:
         run = Pass([model], data, labelled=False, **job.scoring)
-        shape, top = run.stream.image_shape, run.stream.pixel_range
+        shape = run.stream.image_shape
         if given["show"] and not shape:
             raise UsageError(f"--show draws images, and the rows of {data.name} are not images.")
         for block, features in predict_blocks(run):
             if not block.rows.start:
                 settings = text.render([outline.settings(setup_of(run, run.scorers[0]))], console.bold)
                 (console.write if form == "text" else console.note)(settings + "\n" * (form == "text"))
-            pictures = predictions.as_pictures(features, shape, top) if given["show"] and shape else ()
+            pictures = predictions.as_pictures(features, shape) if given["show"] and shape else ()
             drawings = list(map(predictions.drawing, pictures))
             if form == "text":
                 lines = predictions.text_rows(block)

@@ -8,7 +8,7 @@ from mlp_eval.errors import FileError
 
 BOX = 20 / 28  # MNIST fitted each digit to 20 by 20, and centred it by mass in 28 by 28
 PAPER = 0.2  # of the strongest ink: anything fainter is noise or shadow
-SPECK = 0.01  # of all the ink: less than this, lying apart at an edge, is no part of the digit
+SPECK = 0.02  # of all the ink: less than this, lying apart at an edge, is no part of the digit
 
 
 def _border(pixels: Array) -> Array:

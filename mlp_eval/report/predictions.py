@@ -96,9 +96,9 @@ def text_rows(block: Predictions) -> list[str]:
     return [template % row for row in zip(map(printable, block.sources), answers, *columns, strict=True)]
 
 
-def as_pictures(features: Array, shape: tuple[int, ...], pixel_range: int | None) -> Array:
+def as_pictures(features: Array, shape: tuple[int, ...]) -> Array:
     """Rows as 8-bit pictures of (height, width) or (height, width, 3)."""
-    low, high = (0, pixel_range) if pixel_range else (float(features.min()), float(features.max()))
+    low, high = min(0.0, float(features.min())), float(features.max())
     values = np.clip((features - np.float32(low)) * (255 / (high - low or 1)) + 0.5, 0, 255).astype(np.uint8)
     shape = tuple(size for size in shape if size > 1)
     if len(shape) == 3 and shape[2] == 3:

@@ -25,8 +25,9 @@ BATCHNORM = Question("batchnorm", "whether batch norm runs before or after the a
 FIT_ON = Question(
     "fit-on", "the training data, whose column statistics the scaling uses", "a file or a dataset"
 )
+# ReLU's rarer cousins are not tried: they often outrank it by a hair on a model that used ReLU.
 LIKELY = {
-    "activation": ("relu", "sigmoid", "tanh", "leaky-relu", "elu", "gelu"),
+    "activation": ("relu", "sigmoid", "tanh"),
     "batchnorm": ("before", "after"),
 }
 ALLOWED = {
