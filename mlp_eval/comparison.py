@@ -10,7 +10,7 @@ from mlp_eval.errors import UsageError
 from mlp_eval.evaluation import Tally
 from mlp_eval.metrics.paired import difference_interval, mcnemar
 from mlp_eval.metrics.ratios import Interval
-from mlp_eval.model import Model
+from mlp_eval.model import Layer, Model
 from mlp_eval.result import FORMAT, Result
 from mlp_eval.scaling import Scaling
 from mlp_eval.scoring import Pass
@@ -121,7 +121,7 @@ def _aligned(a: Model, b: Model) -> list[Model]:
         swapped = (
             (-weights, -bias) if len(bias) == 1 else (np.ascontiguousarray(weights[:, order]), bias[order])
         )
-        layers[-1] = layers[-1]._make((*swapped, activation))
+        layers[-1] = Layer(*swapped, activation)
     shared = ("classes", "class_names", "feature_names", "input_shape", "prepare")
     unknown = {name: getattr(b, name) for name in shared if not getattr(a, name)}
     if _labels(a):  # B's are in B's order

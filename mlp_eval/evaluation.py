@@ -52,8 +52,9 @@ class Tally:
         block = Samples(numbers, rows.labels, scores.predicted, scores.log_confidence, rows.features)
         self.counts.add(scores, rows.labels, right)
         self.mistakes.add(block, right)
-        for collection in filter(None, (self.cells, self.spread)):
-            collection.add(block)
+        for collection in self.cells, self.spread:
+            if collection:
+                collection.add(block)
         if self.scores is not None:
             self.scores.append((scores.log_probabilities().T.copy(), rows.labels))
         return right

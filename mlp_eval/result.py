@@ -104,7 +104,7 @@ class Result:
     @property
     def areas(self) -> dict[str, float | None]:
         """`roc_auc_macro` and `average_precision_macro`; with two classes, also both for the positive one."""
-        areas = {}
+        areas: dict[str, float | None] = {}
         for key in ("roc_auc", "average_precision") if self.curves else ():
             values = [getattr(curve, key) for curve in self.curves or ()]
             areas |= {key: values[1]} if self.binary else {}
@@ -120,7 +120,7 @@ class Result:
         if self.is_multilabel or self.correct == self.samples or not is_doubtful:
             return []
         return [
-            f"This is no better than always naming the commonest class ({commonest:.2%}). The usual causes: a "
+            f"This is no better than always naming the commonest class ({commonest:.2%}). Usual causes: a "
             "wrong --scale or --activation, the wrong label column or class order, transposed or inverted "
             "images, or a model that was trained on other data."
         ]

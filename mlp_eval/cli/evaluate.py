@@ -32,10 +32,8 @@ EXAMPLE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "example")
     "--predictions", type=options.PATH, metavar="OUT.csv", help="Also write every row's prediction."
 )
 @options.report
-@click.option("--min-accuracy", type=options.Fraction(), help="Exit with 3 below this accuracy.")
-@click.option(
-    "--min-recall", type=options.Fraction(), help="Exit with 3 if any class's recall is below this."
-)
+@options.fraction("--min-accuracy", "Exit with 3 below this accuracy.")
+@options.fraction("--min-recall", "Exit with 3 if any class's recall is below this.")
 @options.cache
 def evaluate(console: Console, given: dict[str, Any]) -> int:
     """Score a model on labelled data (default: the book's network on MNIST).

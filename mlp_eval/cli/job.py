@@ -47,9 +47,10 @@ class Job:
 
     def inputs(self, paths: list[str]) -> list[Dataset]:
         """Image files that stand side by side become one dataset, so that they share one pass."""
-        datasets = []
+        datasets: list[Dataset] = []
         for are_images, group in groupby(map(self.data, paths), Dataset.is_image_file):
-            datasets += [image_files(list(group))] if are_images else group
+            together = list(group)
+            datasets += [image_files(together)] if are_images else together
         return datasets
 
     def settle(self, draft: Draft, data: Dataset, labelled: bool = True) -> Model:

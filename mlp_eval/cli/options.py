@@ -11,15 +11,15 @@ Decorator = Callable[[Command], Command]
 PATH = click.Path(readable=False)  # for shell completion; the readers do the checking
 
 
-class Fraction(click.ParamType):
-    name = "0..1"
+def _fraction(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:
+        advice = f" For {value:g}%, write {value / 100:g}." if 1 < value <= 100 else ""
+        raise click.BadParameter(f"{value:g} is not between 0 and 1.{advice}")
+    return value
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number: float = click.FLOAT.convert(value, param, ctx)
-        if not 0 <= number <= 1:
-            advice = f" For {number:g}%, write {number / 100:g}." if 1 < number <= 100 else ""
-            self.fail(f"{value} is not between 0 and 1.{advice}", param, ctx)
-        return number
+
+def fraction(name: str, help: str) -> Decorator[Any]:
+    return click.option(name, type=float, callback=_fraction, metavar="0..1", help=help)
 
 
 def _group(*options: Decorator[Any]) -> Decorator[Any]:
@@ -64,7 +64,8 @@ model = _group(
     click.option(
         "--activation",
         metavar="NAME[,...]",
-        help="Of the hidden layers: sigmoid, relu, tanh, leaky-relu[:SLOPE], elu[:ALPHA], selu, gelu, gelu-tanh, silu, softplus or identity. One, or one for each.",
+        help="Of the hidden layers: sigmoid, relu, tanh, leaky-relu[:SLOPE], "
+        "elu[:ALPHA], selu, gelu, gelu-tanh, silu, softplus or identity. One, or one for each.",
     ),
     click.option("--output-activation", type=_choice("softmax", "sigmoid"), help="Of the last layer."),
     click.option(
@@ -76,9 +77,7 @@ model = _group(
     click.option(
         "--batchnorm", type=_choice("before", "after"), help="Where batch norm stands to the activation."
     ),
-    click.option(
-        "--batchnorm-eps", type=Fraction(), help="Batch norm's epsilon, if not the framework's default."
-    ),
+    fraction("--batchnorm-eps", "Batch norm's epsilon, if not the framework's default."),
     click.option("--class-names", metavar="A,B,...", help="The classes, in the order of the outputs."),
     click.option(
         "--layout", type=_choice("in-out", "out-in"), help="Of the matrices, where shapes do not tell."
@@ -114,9 +113,7 @@ rows = _group(
         metavar="N",
         help="Rows in each matrix product (default: the fastest).",
     ),
-    click.option(
-        "--threshold", type=Fraction(), help="Positive means above this probability (default: 0.5)."
-    ),
+    fraction("--threshold", "Positive means above this probability (default: 0.5)."),
     click.option("--multilabel", is_flag=True, help="Each sigmoid output is a label of its own."),
 )
 labelled_data = _group(

@@ -25,9 +25,7 @@ def array_source(features: Stored, labels: Stored | None, wanted: Wanted) -> Sou
     if features.dtype.kind not in "biufO" or not features.shape:
         raise FileError(f"its features are {features.dtype} of shape {features.shape}, not rows of numbers.")
     if labels and labels.row_size == wanted.inputs != features.row_size:
-        raise FileError(
-            f"the features have the shape {features.shape} and the labels {labels.shape}: the two are swapped."
-        )
+        raise FileError(f"features of shape {features.shape} and labels of shape {labels.shape} are swapped.")
     expect_features(features.row_size, wanted)
     if labels and labels.shape[:1] != features.shape[:1]:
         raise FileError(f"it has {features.shape[0]} rows of features, but {(*labels.shape, 1)[0]} labels.")

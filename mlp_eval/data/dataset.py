@@ -75,7 +75,7 @@ def load_data(
         raise UsageError("limit must be at least 1, and label_offset a 32-bit number.")
     options = DataOptions(
         split,
-        labels and os.fspath(labels),
+        os.fspath(labels) if labels else None,
         _texts(label_column),
         _texts(ignore_column),
         label_offset,

@@ -100,7 +100,7 @@ def _read(path: str, shape: tuple[int, ...], prepare: Fact | None) -> Array:
             raise FileError("the image is blank.")
         if image.size != (width, height) or not has_dark_border(pixels):
             if not prepare:
-                about = f"how to make the model's input of {path}, which is not {width}x{height} with a dark border"
+                about = f"how to prepare {path}, which is not {width}x{height} with a dark border"
                 values = "digit (MNIST's recipe: light ink, fitted and centred) or resize (nothing else)"
                 raise MissingFacts("", [Question("prepare", about, values)])
             if prepare.value == "digit":

@@ -169,7 +169,7 @@ class Layout:
             dotted = re.findall(r"\d*\.\d+", text) if "." in text else []
             if dotted and all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", number) for number in dotted):
                 raise FileError(
-                    f"the dot in {dotted[0]} may mark decimals or thousands. Save it with commas between cells."
+                    f"the dot in {dotted[0]} may mark decimals or thousands. Save it comma-separated."
                 )
         if "," not in text or (self.separator == "," and '"' not in text):
             return False

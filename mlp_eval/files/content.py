@@ -68,7 +68,7 @@ def open_unpacked(path: str) -> IO[bytes]:
             if head.startswith(magic):
                 return cast(IO[bytes], import_module(module).open(path))
         if head.startswith(ZLIB_HEADERS) and not head.isascii():
-            return io.BufferedReader(_ZlibReader(open(path, "rb")))  # noqa: SIM115
+            return io.BufferedReader(_ZlibReader(open(path, "rb")))
     return open(path, "rb")
 
 

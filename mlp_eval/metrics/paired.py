@@ -22,7 +22,7 @@ def mcnemar(only_a: int, only_b: int) -> float:
 
 
 def difference_interval(only_a: int, only_b: int, samples: int) -> Interval:
-    """Agresti and Min's 95% interval for B's accuracy minus A's: Wald's, with half a row added to each cell."""
+    """For B's accuracy minus A's, after Agresti and Min: Wald's, with half a row added to each cell."""
     rows = samples + 2
     centre = (only_b - only_a) / rows
     reach = Z_95 * math.sqrt(only_a + only_b + 1 - rows * centre**2) / rows

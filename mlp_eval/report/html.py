@@ -45,7 +45,7 @@ def save_report(result: Result | Comparison, path: str | os.PathLike[str]) -> No
 def _result_page(result: Result) -> dict[str, Any]:
     names, exhibits = [each.name for each in result.classes], result.exhibits
     page: dict[str, Any] = {"result": result, "names": names, "heat": None, "boundary": None}
-    page["samples"] = samples = {"gallery": [], "cells": {}, "features": []}
+    samples: dict[str, Any] = {"gallery": [], "cells": {}, "features": []}
     if not result.is_multilabel:
         shown = charts.most_confused(result.confusion_matrix, HEAT_MAP_CLASSES)
         counts = result.confusion_matrix[np.ix_(shown, shown)]
@@ -66,7 +66,7 @@ def _result_page(result: Result) -> dict[str, Any]:
             samples["cells"] = cells
         if exhibits.boundary:
             page["boundary"] = _boundary(exhibits.boundary)
-    return page | {"curves": _curves(result)}
+    return page | {"samples": samples, "curves": _curves(result)}
 
 
 def _on_the_map(samples: Samples, classes: list[int]) -> Samples:

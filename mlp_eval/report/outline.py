@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mlp_eval.comparison import Comparison
 
 UNDEFINED = "n/a"
-AREA_NAMES = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
+AREA_NAMES = {"roc_auc": "ROC AUC", "average_precision": "AP"}
 
 Pairs = list[tuple[str, list[str]]]  # a heading, and the phrases that follow it
 

@@ -145,7 +145,7 @@ class Draft:
         hidden = self._hidden(
             first(
                 "activation",
-                options.activation and ",".join(_items(options.activation)),
+                ",".join(_items(options.activation or ())),
                 ",".join(stored[:1] if len(set(stored)) == 1 else stored)
                 if network.knows_activations
                 else None,

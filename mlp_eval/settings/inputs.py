@@ -108,9 +108,7 @@ def _combined(stated: Scaling, own: Scaling) -> Scaling:
         return stated if stated.resembles(UNIT.then(own)) else stated.then(own)
     if stated.resembles(UNIT) or stated.resembles(own):
         return own
-    raise UsageError(
-        f"The model scales its own input ({own.name}), so {stated.name} would scale it twice. Leave out --scale."
-    )
+    raise UsageError(f"The model scales its own input ({own.name}), not as {stated.name}. Leave out --scale.")
 
 
 def _expect_eight_bits(stated: Scaling, stream: Stream) -> None:

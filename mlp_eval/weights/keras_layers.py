@@ -49,9 +49,9 @@ def read_model(config: Config, arrays_of: Callable[[Address], list[Array]], loss
             network.input_shape = shape = tuple(map(int, stated[1:]))
         if kind == "Reshape" and network.stages and len(options["target_shape"]) > 1:
             refuse(title)
-        if kind == "Flatten" and options.get("data_format") == "channels_first" and len(shape or ()) != 1:
-            if not (shape and shape[0] == 1):
-                refuse(title, "reorders the channels")
+        has_channels = not shape or (len(shape) > 1 and shape[0] > 1)
+        if kind == "Flatten" and options.get("data_format") == "channels_first" and has_channels:
+            refuse(title, "reorders the channels")
         if shape and kind in ("Flatten", "Reshape"):
             shape = np.broadcast_to(0, math.prod(shape)).reshape(options.get("target_shape", -1)).shape
         if kind not in IDLE:

@@ -14,7 +14,12 @@ ROLES = {
     **dict.fromkeys(("b", "bias", "biases", "intercept", "intercepts"), "bias"),
     **{role: role for role in ("gamma", "beta", "runningmean", "runningvar")},
 }
-COLUMN_FORM = {"w": ("weight", (1,)), "b": ("bias", (1,)), "v": ("weight", (2,)), "c": ("bias", (2,))}
+COLUMN_FORM: dict[str, tuple[str, Key]] = {
+    "w": ("weight", (1,)),
+    "b": ("bias", (1,)),
+    "v": ("weight", (2,)),
+    "c": ("bias", (2,)),
+}
 # What from-scratch code and training loops keep beside the parameters.
 TRAINING_WORDS = {
     "d",
@@ -85,7 +90,7 @@ def group_by_layer(arrays: dict[str, Array]) -> dict[Key, Group]:
     else:
         if not any(map(role_of, arrays)):
             arrays = _name_by_position(arrays)
-        roles = {name: role for name in arrays if (role := role_of(name))}
+        roles = {name: found for name in arrays if (found := role_of(name))}
     groups: dict[Key, Group] = {}
     known = set(roles.values())
     for name, values in arrays.items():

@@ -160,15 +160,13 @@ class Network:
         return self
 
     def _check_lengths(self, inputs: int, classes: int) -> None:
-        by_unit = [(affine, inputs) for affine in self.leading]
-        by_unit += [
-            (affine, stage.bias.size) for stage in self.stages for affine in stage.before + stage.after
-        ]
-        scalings = [(scaling, inputs) for scaling in (self.scale, self.scaler) if scaling]
-        for step, width in (*by_unit, *scalings):
-            for values in step[1], step[2]:
-                if values.size not in (1, width):
-                    raise FileError(f"{step.name} has {values.size} values, for {width} units.")
+        steps = [(each, inputs) for each in self.leading]
+        steps += [(each, stage.bias.size) for stage in self.stages for each in stage.before + stage.after]
+        scalings = [each for each in (self.scale, self.scaler) if each]
+        steps += [(Affine(each.name, each.divisor, each.shift), inputs) for each in scalings]
+        for (name, factor, offset), width in steps:
+            if {factor.size, offset.size} - {1, width}:
+                raise FileError(f"{name} has {max(factor.size, offset.size)} values, for {width} units.")
         for what, names, count in (
             ("classes", self.classes, classes),
             ("class names", self.class_names, classes),
@@ -197,7 +195,7 @@ class Network:
                 weights = factor[:, None] * weights
             for _, factor, offset in before:
                 weights, bias = weights * factor, bias * factor + offset
-            weights, bias = np.require(weights, dtype, "CA"), np.require(bias, dtype, "CA")
+            weights, bias = (np.require(part, dtype, ["C", "A"]) for part in (weights, bias))
             if pending or before:
                 checked(f"{stage.name}, with what is folded into it,", np.append(weights, bias))
             layers.append(Layer(weights, bias, activation))

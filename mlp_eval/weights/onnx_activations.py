@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.activations import Activation, Array
+from mlp_eval.files import limits
 
 PLAIN = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh", "Softplus": "softplus"}
-SPELLED_OUT = ("gelu", "gelu-tanh", "silu", "selu", "elu")
+SPELLED_OUT = ("gelu", "gelu-tanh", "silu", "selu", "elu", "softplus")
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "Sub": np.subtract,
@@ -26,6 +27,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "Cast": lambda x: np.asarray(x, float),
     "Identity": lambda x: x,
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "Softplus": lambda x: np.logaddexp(x, 0),
     "Elu": lambda x: np.where(x > 0, x, np.expm1(x)),
     "Erf": np.vectorize(math.erf),
     "Erfc": np.vectorize(math.erfc),
@@ -50,19 +52,30 @@ def step(op: str, attributes: dict[str, Any]) -> Activation | None:
     return Activation(PLAIN[op]) if op in PLAIN else None
 
 
-def recognise(source: str, nodes: Sequence[Any], constants: dict[str, Array]) -> Activation | None:
-    """Runs the operations on a wide range of values, and names the activation that gives the same."""
-    probe = np.sinh(np.linspace(-9, 9, 301))
+def recognise(
+    source: str, nodes: Sequence[Any], constants: dict[str, Array]
+) -> tuple[Activation, Array] | None:
+    """Runs the operations on a wide range of values, and names the activation that gives the same.
+
+    With it comes a factor for each unit: TensorFlow merges a batch norm's into GELU's constants.
+    """
+    probe = np.sinh(np.linspace(-9, 9, 101))[:, None]
     values = {source: probe}
     for node in nodes:
-        operands = [values.get(name, constants.get(name)) for name in node.inputs]
-        scalars = all(name in values or np.size(constants.get(name, ())) == 1 for name in node.inputs)
-        if node.op not in ELEMENTWISE or not scalars or node.attributes.get("alpha", 1) != 1:
+        if node.attributes.get("alpha", 1) != 1 or not all(
+            x in values or x in constants for x in node.inputs
+        ):
             return None
-        values[node.outputs[0]] = ELEMENTWISE[node.op](*(np.ravel(operand) for operand in operands))  # type: ignore[arg-type]
+        operands = [values[name] if name in values else constants[name].ravel() for name in node.inputs]
+        limits.check(
+            max(operand.shape[-1] for operand in operands), 100_000, "units in a spelled-out activation"
+        )
+        values[node.outputs[0]] = ELEMENTWISE[node.op](*operands)
+    found = values[nodes[-1].outputs[0]]
     for activation in map(Activation.parse, SPELLED_OUT):
         expected = probe.copy()
         activation.apply(expected)
-        if np.allclose(values[nodes[-1].outputs[0]], expected, rtol=1e-6, atol=1e-6):
-            return activation
+        factor = found[-1] / expected[-1]
+        if (np.abs(found - expected * factor) <= 1e-6 * np.abs(factor) * (1 + np.abs(expected))).all():
+            return activation, factor
     return None

@@ -1,12 +1,13 @@
 """Follows an ONNX graph from its input to its output, as a straight chain."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlp_eval.activations import Array
-from mlp_eval.errors import FileError
+from mlp_eval.errors import FileError, listing
 from mlp_eval.files import limits
 from mlp_eval.weights.network import Affine, Network, batch_norm, label_text, refuse
 from mlp_eval.weights.onnx_activations import ELEMENTWISE, recognise, step
@@ -54,7 +55,7 @@ class _Chain:
             self.constants[tensor.name] = tensor_values(tensor, path)
         inputs = [each for each in graph.input if each.name not in self.constants]
         if len(inputs) != 1:
-            refuse(f"A graph with {len(inputs)} inputs")
+            refuse(f"A graph with {len(inputs)} inputs ({listing([each.name for each in inputs])})")
         self.current: str = inputs[0].name
         sizes = [dimension.dim_value for dimension in inputs[0].type.tensor_type.shape.dim]
         self.shape = tuple(sizes[1:]) if len(sizes) > 1 and all(size > 0 for size in sizes[1:]) else None
@@ -62,7 +63,7 @@ class _Chain:
         self.results = {each.name for each in graph.output}
         self.nodes = self._computing_nodes(map(_node, graph.node), path)
 
-    def _computing_nodes(self, nodes: Any, path: str) -> list[Node]:
+    def _computing_nodes(self, nodes: Iterable[Node], path: str) -> list[Node]:
         """Without those that only make constants or shapes, or that no output needs."""
         flowing, kept = {self.current}, []
         for node in nodes:
@@ -82,14 +83,14 @@ class _Chain:
             elif node.op != "Shape" and flowing & set(node.inputs):
                 flowing.update(node.outputs)
                 kept.append(node)
-        needed, nodes = set(self.results), []
+        needed, used = set(self.results), []
         for node in reversed(kept):
             if needed & set(node.outputs):
                 needed.update(node.inputs)
-                nodes.append(node)
+                used.append(node)
         if not self.results <= flowing:
             raise FileError("an output of its graph does not come from its input.")
-        return nodes[::-1]
+        return used[::-1]
 
     def follow(self) -> Network:
         uses: dict[str, int] = {}
@@ -139,13 +140,15 @@ class _Chain:
             if not any(waiting.values()):
                 break
             waiting[node.outputs[0]] = uses.get(node.outputs[0], 1)
-        # tf2onnx applies GELU's factor of a half last.
-        for extended in steps, self.nodes[at : at + len(steps) + 1]:
-            if activation := recognise(self.current, extended, self.constants):
-                self.network.add_activation(steps[0].title, activation)
-                self.current = extended[-1].outputs[0]
-                return at + len(extended)
-        refuse(steps[-1].title, "joins two branches")
+        found = None if any(waiting.values()) else recognise(self.current, steps, self.constants)
+        if not found:
+            refuse(steps[-1].title, "joins two branches")
+        activation, factor = found
+        self.network.add_activation(steps[0].title, activation)
+        if not np.allclose(factor, 1, rtol=1e-7, atol=0):
+            self.network.add_affine(Affine(steps[-1].title, factor, np.zeros(1)))
+        self.current = steps[-1].outputs[0]
+        return at + len(steps)
 
     def _constant(self, node: Node, position: int) -> Array:
         if node.inputs[position] not in self.constants:

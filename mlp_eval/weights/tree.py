@@ -4,7 +4,6 @@ import math
 import re
 from collections import deque
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -169,7 +168,9 @@ def _expect_one_model(arrays: dict[Path, Array], parameters: list[Path], wholes:
 
 def _scope(paths: list[Path]) -> Path:
     """The smallest container that holds all the parameters, and still leaves them their names."""
-    scope = tuple(commonprefix([path[:-1] for path in paths]))
+    scope = paths[0][:-1]
+    while any(path[:-1][: len(scope)] != scope for path in paths):
+        scope = scope[:-1]
     while (
         scope
         and set(words(scope[-1])) & set(ROLES)
