@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from mlp_eval.report.predictions import predictions_csv
     from mlp_eval.result import Result
     from mlp_eval.settings.facts import load_model
+    from mlp_eval.store.cache import Cache
     from mlp_eval.weights.native import save_model
 
 __version__ = "0.1.0"
 __all__ = [
+    "Cache",
     "Comparison",
     "Dataset",
     "DownloadError",
@@ -53,6 +55,7 @@ _HOMES = {
     "predictions_csv": "report.predictions",
     "Result": "result",
     "load_model": "settings.facts",
+    "Cache": "store.cache",
     "save_model": "weights.native",
 }
 

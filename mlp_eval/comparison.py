@@ -1,6 +1,5 @@
 """Two models on the same rows, in one pass."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,19 +114,19 @@ def _aligned(a: Model, b: Model) -> list[Model]:
     layers = list(b.layers)
     if order := _order(a.feature_names, b.feature_names, "features"):
         layers[0] = layers[0]._replace(weights=layers[0].weights[order])
-        b = replace(b, scale=_reordered(b.scale, order), scaler=_reordered(b.scaler, order))
+        b = b._replace(scale=_reordered(b.scale, order), scaler=_reordered(b.scaler, order))
     if order := _order(_labels(a), _labels(b), "classes"):
         weights, bias, activation = layers[-1]
-        swapped = (
-            (-weights, -bias) if len(bias) == 1 else (np.ascontiguousarray(weights[:, order]), bias[order])
-        )
-        layers[-1] = Layer(*swapped, activation)
+        if len(bias) == 1:
+            layers[-1] = Layer(-weights, -bias, activation)
+        else:
+            layers[-1] = Layer(np.ascontiguousarray(weights[:, order]), bias[order], activation)
     shared = ("classes", "class_names", "feature_names", "input_shape", "prepare")
     unknown = {name: getattr(b, name) for name in shared if not getattr(a, name)}
     if _labels(a):  # B's are in B's order
         unknown.pop("classes", None)
         unknown.pop("class_names", None)
-    return [replace(a, **unknown), replace(b, layers=layers)]
+    return [a._replace(**unknown), b._replace(layers=layers)]
 
 
 def _labels(model: Model) -> tuple[str, ...] | None:

@@ -1,6 +1,6 @@
 """The one model type and the one forward pass: an input scaling, then dense layers."""
 
-from dataclasses import dataclass
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +26,7 @@ class Layer(NamedTuple):
     activation: Activation
 
 
-@dataclass(repr=False, eq=False)
-class Model:
+class Model(NamedTuple):
     """A multi-layer perceptron with its facts settled. Its layers end in logits."""
 
     source: str
@@ -64,6 +63,7 @@ class Forward:
         self.sizes = model.sizes
         self.batch_size = batch_size
         self.stack_rows = batch_size * max(1, STACK_VALUES // (batch_size * max(self.sizes)))
+        self._kept = threading.local()
         first, *rest = model.layers
         self.dtype = first.weights.dtype
         # Folding costs nothing for each row, but would lose the digits of a column far from zero.
@@ -74,7 +74,7 @@ class Forward:
     def __call__(self, features: Array) -> Array:
         rows = len(features)
         logits = np.empty((rows, self.sizes[-1]), self.dtype)
-        buffers = [np.empty((min(rows, self.stack_rows), size), self.dtype) for size in self.sizes[:-1]]
+        buffers = self._buffers(min(rows, self.stack_rows))
         whole = rows - rows % self.batch_size
         # An overflow shows in the logits, where the caller can name its row.
         with np.errstate(all="ignore"):
@@ -84,6 +84,13 @@ class Forward:
             if whole < rows:
                 self._run(features[whole:], rows - whole, buffers, logits[whole:])
         return logits
+
+    def _buffers(self, rows: int) -> list[Array]:
+        """One for each layer's input. Each thread keeps its own, since fresh memory is slow to touch."""
+        buffers: list[Array] = getattr(self._kept, "buffers", [])
+        if not buffers or len(buffers[0]) < rows:
+            buffers = self._kept.buffers = [np.empty((rows, size), self.dtype) for size in self.sizes[:-1]]
+        return buffers
 
     def _run(self, features: Array, batch_size: int, buffers: list[Array], logits: Array) -> None:
         values, *outputs = (buffer[: len(features)] for buffer in (*buffers, logits))

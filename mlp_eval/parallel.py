@@ -2,9 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from queue import SimpleQueue
-from threading import Thread
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from queue import Empty, SimpleQueue
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -14,47 +16,72 @@ BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXI
 MOST_WORKERS = 8  # beyond this they only queue for the interpreter lock, each holding a block
 
 
-def worker_count() -> int:
-    """A thread for each core where BLAS keeps to one. Otherwise BLAS has the cores already."""
-    if not any(os.environ.get(variable) == "1" for variable in BLAS_THREAD_VARIABLES):
-        return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_WORKERS)
+_borrowed = Lock()
+
+
+@contextmanager
+def cores(is_long_job: bool) -> Iterator[int]:
+    """Gives the number of threads to use: one for each core where BLAS keeps to one, else one.
+
+    The command line starts BLAS so. In a host program, a long job borrows that setting through
+    threadpoolctl, if it is installed, and hands it back.
+    """
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    count = min(count or 1, MOST_WORKERS)
+    if any(os.environ.get(variable) == "1" for variable in BLAS_THREAD_VARIABLES):
+        yield count
+    elif is_long_job and find_spec("threadpoolctl") and _borrowed.acquire(blocking=False):
+        try:
+            from threadpoolctl import threadpool_limits
+
+            with threadpool_limits(1, "blas") as before:
+                yield min(count, before.get_original_num_threads()["blas"] or 1)
+        finally:
+            _borrowed.release()
+    else:
+        yield 1
 
 
 def ordered_map(
     function: Callable[[Item], Outcome], items: Iterable[Item], workers: int
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Like `map`, reading only a little ahead. (`concurrent.futures` reads all, and is slow to import.)"""
-    if workers == 1:
-        yield from map(function, items)
-        return
     jobs: SimpleQueue[Any] = SimpleQueue()
     replies: deque[SimpleQueue[Any]] = deque()
 
+    def do(item: Item, reply: SimpleQueue[Any]) -> None:
+        try:
+            reply.put(function(item))
+        except Exception as error:
+            reply.put(error)
+
     def work() -> None:
-        for item, reply in iter(jobs.get, None):
-            try:
-                reply.put(function(item))
-            except Exception as error:
-                reply.put(error)
+        for job in iter(jobs.get, None):
+            do(*job)
 
     def collect() -> Any:
+        # This thread is one of the workers: a thread more than there are cores stalls them all.
+        with suppress(Empty):
+            while replies[0].empty():
+                do(*jobs.get_nowait())
         outcome = replies.popleft().get()
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
-    for _ in range(workers):
-        Thread(target=work, daemon=True).start()
+    threads = [Thread(target=work, daemon=True) for _ in range(workers - 1)]
+    for thread in threads:
+        thread.start()
     try:
         for item in items:
             replies.append(SimpleQueue())
             jobs.put((item, replies[-1]))
-            if len(replies) > workers + 1:
+            while replies and (len(replies) > 2 * len(threads) + 2 or not replies[0].empty()):
                 yield collect()
         while replies:
             yield collect()
     finally:
-        for _ in range(workers):
+        for _ in threads:
             jobs.put(None)
+        for thread in threads:
+            thread.join()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import closing
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from mlp_eval.data.stream import Rows
 from mlp_eval.errors import FileError, Question, UsageError
 from mlp_eval.metrics.scores import AnyScores, MultilabelScores, Scores
 from mlp_eval.model import STACK_VALUES, Fact, Forward, Model
-from mlp_eval.parallel import ordered_map, worker_count
+from mlp_eval.parallel import cores, ordered_map
 from mlp_eval.settings.inputs import Inputs, classes_of, settle_inputs, wanted_by
 from mlp_eval.store.cache import Progress
+
+LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms
 
 
 def fastest_batch_size(model: Model) -> int:
@@ -96,13 +98,17 @@ class Pass:
         return rows, [scorer(rows.features, rows.start) for scorer in self.scorers]
 
     def __iter__(self) -> Iterator[tuple[Rows, list[AnyScores]]]:
-        try:
-            for rows, scores in ordered_map(self._score, self.stream, worker_count()):
+        products = sum(layer.weights.size for scorer in self.scorers for layer in scorer.model.layers)
+        is_long_job = (self.stream.count or 0) * products > LONG_JOB_PRODUCTS
+        with (
+            closing(self.stream),
+            cores(is_long_job) as workers,
+            closing(ordered_map(self._score, self.stream, workers)) as scored,
+        ):
+            for rows, scores in scored:
                 yield rows, scores
                 if self.progress:
                     self.progress("rows", rows.start + len(rows.features), self.stream.count)
-        finally:
-            self.stream.close()
 
 
 def _with_sigmoids(model: Model) -> Model:
@@ -113,6 +119,6 @@ def _with_sigmoids(model: Model) -> Model:
         raise UsageError(
             f"--multilabel needs sigmoid outputs, but {model.source} ends in a softmax ({fact.origin})."
         )
-    return replace(
-        model, output="sigmoid", facts={**model.facts, "output_activation": Fact("sigmoid", "option")}
+    return model._replace(
+        output="sigmoid", facts={**model.facts, "output_activation": Fact("sigmoid", "option")}
     )

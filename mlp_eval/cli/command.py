@@ -8,6 +8,7 @@ import click
 
 from mlp_eval.cli.console import Console
 from mlp_eval.errors import MissingFacts
+from mlp_eval.store.cache import Cache
 
 GATE_FAILED = 3
 
@@ -33,6 +34,10 @@ class _Command(click.Command):
                 ctx.params |= ask(missing)
             finally:
                 console.end_progress()
+
+
+def cache_of(console: Console, options: dict[str, Any]) -> Cache:
+    return Cache(options["cache_dir"], options["mirror"], options["offline"], console.progress)
 
 
 def gate(failures: list[str]) -> int:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mlp_eval.cli import options
-from mlp_eval.cli.command import command, gate
+from mlp_eval.cli.command import cache_of, command, gate
 from mlp_eval.cli.console import Console
 from mlp_eval.errors import UsageError, listing
+from mlp_eval.store import catalogue
 
 if TYPE_CHECKING:
     from mlp_eval.result import Result
@@ -43,11 +44,14 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
       mlp-eval evaluate --batch-size 100
       mlp-eval evaluate --weights net.keras --data test.csv --report net.html
     """
+    weights, source = given["weights"], given["data"]
+    cache = cache_of(console, given)
+    if (source or "mnist") in catalogue.DATASETS and not given["example"]:  # while NumPy is imported
+        cache.check_ahead(catalogue.dataset_entries(source or "mnist", given["split"] or "test")[0])
     from mlp_eval import evaluation
     from mlp_eval.cli.job import Job
 
-    job = Job(console, given)
-    weights, source = given["weights"], given["data"]
+    job = Job(console, given, cache)
     if given["example"]:
         if weights or source:
             raise UsageError("--example brings its own weights and data. Leave out --weights and --data.")
@@ -58,7 +62,7 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
     job.protect([given["predictions"], given["report"]], [draft.path, source])
     model = job.settle(draft, data)
     if given["example"]:
-        model.source, data.name = "example net", "example digits (UCI, 8x8, held out)"
+        model, data.name = model._replace(source="example net"), "example digits (UCI)"
     with ExitStack() as outputs:
         write = None
         if given["predictions"]:

@@ -4,6 +4,7 @@ import os
 from itertools import groupby
 from typing import Any
 
+from mlp_eval.cli.command import cache_of
 from mlp_eval.cli.console import Console
 from mlp_eval.data.dataset import Dataset, image_files, load_data
 from mlp_eval.data.source import DataOptions
@@ -14,11 +15,10 @@ from mlp_eval.store.cache import Cache
 
 
 class Job:
-    def __init__(self, console: Console, options: dict[str, Any]) -> None:
+    def __init__(self, console: Console, options: dict[str, Any], cache: Cache | None = None) -> None:
         self.options = options
         self.console = console
-        self._store = {**self._given("cache_dir", "mirror", "offline"), "progress": console.progress}
-        self.cache = Cache(options["cache_dir"], options["mirror"], options["offline"], console.progress)
+        self.cache = cache or cache_of(console, options)
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: self.options[name] for name in names if self.options.get(name) is not None}
@@ -33,7 +33,7 @@ class Job:
         given = self._given(*ModelOptions._fields)
         if "fit_on" in given:
             reading = self._given("label_column", "ignore_column", "prepare", "transpose_images")
-            given["fit_on"] = training_data(given["fit_on"], **reading, **self._store)
+            given["fit_on"] = training_data(given["fit_on"], **reading, cache=self.cache)
         return Draft(default_weights(self.cache) if path is None else path, ModelOptions(**given), fill_only)
 
     def data(self, source: str | None) -> Dataset:
@@ -43,7 +43,7 @@ class Job:
             if not all(size.strip().isdecimal() for size in sizes):
                 raise UsageError(f"--image-shape {shape} is not H,W or H,W,3 or 3,H,W.")
             given["image_shape"] = list(map(int, sizes))
-        return load_data("mnist" if source is None else source, **given, **self._store)
+        return load_data("mnist" if source is None else source, **given, cache=self.cache)
 
     def inputs(self, paths: list[str]) -> list[Dataset]:
         """Image files that stand side by side become one dataset, so that they share one pass."""

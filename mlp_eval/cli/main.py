@@ -4,28 +4,31 @@ import gc
 import os
 import signal
 import sys
+from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from mlp_eval import __version__
-from mlp_eval.cli import compare, convert_weights, download, evaluate, predict
 from mlp_eval.errors import MissingFacts, MlpEvalError, UsageError
 from mlp_eval.parallel import BLAS_THREAD_VARIABLES
 
+COMMANDS = ("download", "convert-weights", "evaluate", "predict", "compare")
 FILE_AT_FAULT, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
-@click.group(
-    commands=[
-        download.download,
-        convert_weights.convert_weights,
-        evaluate.evaluate,
-        predict.predict,
-        compare.compare,
-    ],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+class _Commands(click.Group):
+    """Builds only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = cmd_name.replace("-", "_")
+        return getattr(import_module(f"mlp_eval.cli.{name}"), name) if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="mlp-eval")
 def cli() -> None:
     """How good is this saved multi-layer perceptron on this labelled data?

@@ -29,7 +29,7 @@ def array_source(features: Stored, labels: Stored | None, wanted: Wanted) -> Sou
     expect_features(features.row_size, wanted)
     if labels and labels.shape[:1] != features.shape[:1]:
         raise FileError(f"it has {features.shape[0]} rows of features, but {(*labels.shape, 1)[0]} labels.")
-    rows = wanted.block_rows(features.dtype.itemsize)
+    rows = wanted.block_rows(features.dtype.itemsize, features.shape[0])
 
     def blocks() -> Generator[Block, None, None]:
         label_chunks = labels.chunks(rows) if labels else None
@@ -66,9 +66,7 @@ def pick(arrays: dict[str, Stored], options: DataOptions, wanted: Wanted) -> Sou
         labels = arrays[
             _only([key for key in by_name if key in as_long] or by_name or as_long or rest, "labels", arrays)
         ]
-    source = array_source(arrays[features], labels, wanted)
-    source.split = split
-    return source
+    return array_source(arrays[features], labels, wanted)._replace(split=split)
 
 
 def _only(keys: list[str], role: str, arrays: dict[str, Stored]) -> str:

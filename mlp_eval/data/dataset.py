@@ -14,7 +14,7 @@ from mlp_eval.errors import FileError, MissingFacts, UsageError
 from mlp_eval.files.content import kind_of_file, open_unpacked
 from mlp_eval.files.faults import reading
 from mlp_eval.store import catalogue
-from mlp_eval.store.cache import Cache, Path, Progress
+from mlp_eval.store.cache import Cache, Path
 
 Reader = Callable[[Wanted, DataOptions], Source]
 
@@ -63,10 +63,7 @@ def load_data(
     image_shape: Sequence[int] | None = None,
     limit: int | None = None,
     usual_split: str = "test",
-    cache_dir: Path | None = None,
-    mirror: Path | Sequence[Path] | None = None,
-    offline: bool = False,
-    progress: Progress | None = None,
+    cache: Cache | None = None,
 ) -> Dataset:
     """`mnist`, `fashion-mnist` or a path. The keywords are the command line's options."""
     if split not in (None, "test", "train") or prepare not in (None, "digit", "resize"):
@@ -86,7 +83,7 @@ def load_data(
         usual_split,
     )
     if source in catalogue.DATASETS:
-        return _catalogued(str(source), options, Cache(cache_dir, mirror, offline, progress))
+        return _catalogued(str(source), options, cache or Cache())
     path = os.fspath(source)
     if not os.path.exists(path):
         raise FileError(
@@ -115,8 +112,7 @@ def as_dataset(data: Any, labelled: bool) -> Dataset:
             values, header = values[:, chosen], [header[at] for at in chosen]
         stored_labels = in_memory("labels", np.asarray(labels)) if labelled else None
         source = array_sets.array_source(in_memory("features", values), stored_labels, wanted)
-        source.feature_names = tuple(header) or None
-        return source
+        return source._replace(feature_names=tuple(header) or None)
 
     return Dataset("arrays", read, DataOptions())
 
@@ -139,8 +135,7 @@ def _catalogued(name: str, options: DataOptions, cache: Cache) -> Dataset:
     def read(wanted: Wanted, options: DataOptions) -> Source:
         stored = _read_labels(options.labels, wanted, options) if options.labels else open_idx(labels)
         source = array_sets.array_source(open_idx(images), stored if wanted.labelled else None, wanted)
-        source.split = split
-        return source
+        return source._replace(split=split)
 
     return Dataset(name, read, options, catalogue.CLASS_NAMES.get(name))
 
@@ -155,15 +150,13 @@ def _read_path(path: str, wanted: Wanted, options: DataOptions) -> Source:
                 f"{path} is one array, of shape {features.shape}. Give its labels with --labels FILE."
             )
         source = array_sets.array_source(features, labels, wanted)
-        source.is_pixels |= kind == "idx"
-        return source
+        return source._replace(is_pixels=source.is_pixels or kind == "idx")
     if not labels:
         return _read_self_contained(path, kind, wanted, options)
     source = _read_self_contained(
         path, kind, wanted._replace(labelled=False), options._replace(label_column=())
     )
-    source.blocks = _with_labels(source.blocks, labels)
-    return source
+    return source._replace(blocks=_with_labels(source.blocks, labels))
 
 
 def _read_self_contained(path: str, kind: str, wanted: Wanted, options: DataOptions) -> Source:
@@ -175,9 +168,7 @@ def _read_self_contained(path: str, kind: str, wanted: Wanted, options: DataOpti
         arrays = array_sets.npz_members(path) if kind == "zip" else array_sets.pickled_arrays(path)
         return array_sets.pick(arrays, options, wanted)
     if kind == "folder" and (arrays := array_sets.idx_files(path)):
-        source = array_sets.pick(arrays, options, wanted)
-        source.is_pixels = True
-        return source
+        return array_sets.pick(arrays, options, wanted)._replace(is_pixels=True)
     if kind == "image" and wanted.labelled:
         raise UsageError(f"{path} is one image, without a label. Use `predict`, or a folder for each class.")
     if kind in ("folder", "image"):

@@ -44,8 +44,7 @@ def folder_source(folder: str, wanted: Wanted, options: DataOptions) -> Source:
         if wanted.classes.index(name) < 0:  # told now, not after reading the images before it
             wanted.classes.encode(np.array([name], object), labels.index(name))
     source = image_source(files[: options.limit], labels if wanted.labelled else None, wanted, options)
-    source.split = split
-    return source
+    return source._replace(split=split)
 
 
 def _entries(folder: str) -> list[str]:

@@ -1,8 +1,7 @@
 """What a reader is asked for, and what it gives back."""
 
 import math
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Mapping, Sequence
 from typing import NamedTuple
 
 from mlp_eval.activations import Array
@@ -11,7 +10,7 @@ from mlp_eval.errors import FileError, listing
 from mlp_eval.model import Fact
 
 SAMPLE_ROWS = 1_000
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = (800_000, 4_000_000)  # small blocks start sooner, and large ones cost less for each row
 MOST_BLOCK_ROWS = 16_384
 
 
@@ -40,9 +39,11 @@ class Wanted(NamedTuple):
     input_shape: tuple[int, ...] | None = None
     prepare: Fact | None = None
 
-    def block_rows(self, value_bytes: int) -> int:
+    def block_rows(self, value_bytes: int, total_rows: int) -> int:
         """How many rows to read at a time: whole batches, a few megabytes with their scores."""
-        rows = min(MOST_BLOCK_ROWS, BLOCK_BYTES // (self.inputs * value_bytes + len(self.classes.names) * 4))
+        row_bytes = self.inputs * value_bytes + len(self.classes.names) * 4
+        fewest, most = (size // row_bytes for size in BLOCK_BYTES)
+        rows = min(max(fewest, total_rows // 16), most, MOST_BLOCK_ROWS)
         return max(1, rows // self.batch_size) * self.batch_size
 
 
@@ -51,16 +52,15 @@ class Block(NamedTuple):
     labels: Array | None
 
 
-@dataclass(repr=False, eq=False)
-class Source:
+class Source(NamedTuple):
     blocks: Generator[Block, None, None]
-    count: int | None = None  # of rows, where it is known ahead
+    total_rows: int | None = None  # where it is known ahead
     split: str | None = None
     is_pixels: bool = False
     image_shape: tuple[int, ...] | None = None
     feature_names: tuple[str, ...] | None = None
     files: list[str] | None = None  # one for each row
-    facts: dict[str, Fact] = field(default_factory=dict)
+    facts: Mapping[str, Fact] = {}
 
 
 def expect_features(count: int, wanted: Wanted, advice: str = "") -> None:

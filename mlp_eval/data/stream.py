@@ -35,7 +35,7 @@ def _cut(rows: Rows, begin: int, end: int | None) -> Rows:
 class Stream:
     def __init__(self, name: str, source: Source, wanted: Wanted, options: DataOptions) -> None:
         self.name, self.source, self.wanted, self.options = name, source, wanted, options
-        self.count = source.count and min(source.count, options.limit or source.count)
+        self.count = source.total_rows and min(source.total_rows, options.limit or source.total_rows)
         self.image_shape = source.image_shape
         if not self.image_shape and is_square(wanted.inputs):
             self.image_shape = (math.isqrt(wanted.inputs),) * 2

@@ -19,14 +19,11 @@ from mlp_eval.model import Fact
 def table_source(path: str, wanted: Wanted, options: DataOptions) -> Source:
     layout = Layout(path, options.label_column)
     columns = choose_columns(layout, wanted, options)
-    source = Source(_blocks(path, layout, columns))
-    if layout.header:
-        source.feature_names = tuple(layout.title(at) for at in columns.features)
-    if columns.labels:
-        ends = {0: "first", layout.width - 1: "last"}
-        titles = [layout.title(at) if layout.header else ends.get(at, str(at)) for at in columns.labels]
-        source.facts["label_column"] = Fact(listing(titles, 3), columns.origin)
-    return source
+    names = tuple(map(layout.title, columns.features)) if layout.header else None
+    ends = {} if layout.header else {0: "first", layout.width - 1: "last"}
+    titles = [ends.get(at, layout.title(at)) for at in columns.labels]
+    facts = {"label_column": Fact(listing(titles, 3), columns.origin)} if titles else {}
+    return Source(_blocks(path, layout, columns), feature_names=names, facts=facts)
 
 
 def _blocks(path: str, layout: Layout, columns: Columns) -> Generator[Block, None, None]:

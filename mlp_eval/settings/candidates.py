@@ -1,7 +1,6 @@
 """Tries the likely answers to open questions on a sample. The ranking informs the user; it never decides."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +69,7 @@ def _likely_scalings(model: Model, stream: Stream) -> Iterator[tuple[str, Scalin
     if stream.pixel_range == 255 and 1 < features.max() < 128:
         names.append(f"/{features.max():g}")
     for name in names:
-        stated = replace(model, scale=parse_scale(name), facts={"scale": Fact(name, "option")})
+        stated = model._replace(scale=parse_scale(name), facts={"scale": Fact(name, "option")})
         try:
             inputs = settle_inputs(stated, stream)
         except UsageError:

@@ -9,10 +9,10 @@ import numpy as np
 
 from mlp_eval.activations import FUNCTIONS, IDENTITY, Activation
 from mlp_eval.data.dataset import Dataset, as_dataset, load_data
-from mlp_eval.errors import MissingFacts, Question, UsageError
+from mlp_eval.errors import MissingFacts, Question, UsageError, listing
 from mlp_eval.files.faults import reading
 from mlp_eval.model import Fact, Model
-from mlp_eval.scaling import FITTED, parse_scale
+from mlp_eval.scaling import FITTED, Scaling, parse_scale
 from mlp_eval.settings.inputs import classes_of, fit, wanted_by
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
@@ -20,6 +20,7 @@ from mlp_eval.weights.known import recognise
 from mlp_eval.weights.network import Choices
 from mlp_eval.weights.read import read_network
 
+ORIGINS = ("option", "file", "known model", "default")
 ACTIVATION = Question("activation", "the activation of the hidden layers", ", ".join(FUNCTIONS))
 BATCHNORM = Question("batchnorm", "whether batch norm runs before or after the activation", "before or after")
 FIT_ON = Question(
@@ -41,7 +42,7 @@ class ModelOptions(NamedTuple):
     activation: str | Sequence[str] | None = None
     output_activation: str | None = None
     scale: str | None = None
-    fit_on: Any = None
+    fit_on: Dataset | None = None
     batchnorm: str | None = None
     class_names: str | Sequence[str] | None = None
     part: str | None = None
@@ -69,6 +70,9 @@ class Draft:
         for name, allowed in ALLOWED.items():
             if getattr(options, name) not in (None, *allowed):
                 raise UsageError(f"{name} must be {' or '.join(allowed)}.")
+        options = options._replace(scale=options.scale and options.scale.strip().lower())
+        if options.fit_on and options.scale not in FITTED:
+            raise UsageError("--fit-on goes with --scale standard or --scale minmax.")
         order = _items(options.layer_order) if options.layer_order else None
         try:
             self.network = read_network(
@@ -132,73 +136,75 @@ class Draft:
 
     def _model(self, options: ModelOptions) -> Model:
         network, known = self.network, self.known
-        facts: dict[str, Fact] = {}
-
-        def first(name: str, *values: str | None) -> str | None:
-            for value, origin in zip(values, ("option", "file", "known model", "default"), strict=False):
-                if value:
-                    facts[name] = Fact(value, origin)
-                    return value
-            return None
-
-        stored = [str(stage.activation or IDENTITY) for stage in network.stages[:-1]]
-        hidden = self._hidden(
-            first(
-                "activation",
-                ",".join(_items(options.activation or ())),
-                ",".join(stored[:1] if len(set(stored)) == 1 else stored)
-                if network.knows_activations
-                else None,
-                known and known.activation,
-            )
-        )
-        if last := network.stages[-1].activation:
-            facts["last_activation"] = Fact(str(last), "file")
-        units = network.stages[-1].bias.size
-        default = "sigmoid" if units == 1 else "softmax"
-        output = first(
-            "output_activation", options.output_activation, network.output, known and known.output, default
-        )
-        if units == 1 and output != "sigmoid":
+        facts = self._facts(options)
+        output = facts["output_activation"].value
+        if output != "sigmoid" and network.stages[-1].bias.size == 1:
             raise UsageError("A softmax over a single output is always 1. Leave out --output-activation.")
-        if network.leaves_batchnorm_open:
-            first("batchnorm", options.batchnorm)
         with reading(self.path), np.errstate(all="ignore"):
-            layers = network.fold(hidden, options.batchnorm)
+            layers = network.fold(self._hidden(facts.get("activation")), options.batchnorm)
         model = Model(
-            self.path, layers, output or default, facts, network.scale, network.scaler, network.scale_hint,
-            network.classes, network.class_names, network.feature_names, network.input_shape,
-            network.prepare or (known and known.prepare), bool(known),
-        )  # fmt: skip
-        if options.class_names:
-            model.class_names = names = tuple(_items(options.class_names))
-            if not len(names) == len(set(names) - {""}) == model.class_count:
-                raise UsageError(
-                    f"--class-names needs {model.class_count} different names, not {len(set(names) - {''})}."
-                )
-        scale = first("scale", options.scale, network.scale and network.scale.name, known and known.scale)
-        if (options.fit_on is not None) != (options.scale in FITTED):
-            raise UsageError("--fit-on goes with --scale standard or --scale minmax.")
-        if options.fit_on is not None:
-            data = training_data(options.fit_on)
-            model.scale = fit(
-                str(scale), data.open(wanted_by(model, classes_of(model), False)._replace(column_order=None))
+            self.path,
+            layers,
+            output,
+            facts,
+            scaler=network.scaler,
+            scale_hint=network.scale_hint,
+            classes=network.classes,
+            class_names=tuple(_items(options.class_names or ())) or network.class_names,
+            feature_names=network.feature_names,
+            input_shape=network.input_shape,
+            prepare=network.prepare or (known and known.prepare),
+            is_known=bool(known),
+        )
+        if (names := model.class_names) and not len(names) == len(set(names) - {""}) == model.class_count:
+            raise UsageError(
+                f"--class-names needs {model.class_count} different names, not {listing(names)}."
             )
-            facts["fit_on"] = Fact(data.name, "option")
-        elif scale and facts["scale"].origin != "file":
-            model.scale = parse_scale(scale)
-        facts.update(network.facts)
-        return model
+        return model._replace(scale=self._scale(model, options))
 
-    def _hidden(self, text: str | None) -> list[Activation]:
+    def _facts(self, options: ModelOptions) -> dict[str, Fact]:
+        network, known, last = self.network, self.known, self.network.stages[-1]
+        hidden = [str(stage.activation or IDENTITY) for stage in network.stages[:-1]]
+        stored = (
+            ",".join(hidden[:1] if len(set(hidden)) == 1 else hidden) if network.knows_activations else None
+        )
+        usual_output = "sigmoid" if last.bias.size == 1 else "softmax"
+        by_origin = {
+            "activation": (",".join(_items(options.activation or ())), stored, known and known.activation),
+            "last_activation": (None, last.activation and str(last.activation)),
+            "output_activation": (
+                options.output_activation,
+                network.output,
+                known and known.output,
+                usual_output,
+            ),
+            "batchnorm": (options.batchnorm if network.leaves_batchnorm_open else None,),
+            "scale": (options.scale, network.scale and network.scale.name, known and known.scale),
+            "fit_on": (options.fit_on.name if options.fit_on else None,),
+        }
+        facts = {}
+        for name, values in by_origin.items():
+            if stated := [
+                Fact(value, origin) for value, origin in zip(values, ORIGINS, strict=False) if value
+            ]:
+                facts[name] = stated[0]
+        return facts | network.facts
+
+    def _hidden(self, fact: Fact | None) -> list[Activation]:
         count = len(self.network.stages) - 1
-        activations = [Activation.parse(name) for name in text.split(",")] if text else []
+        activations = [Activation.parse(name) for name in fact.value.split(",")] if fact else []
         if len(activations) not in (1, count):
             raise UsageError(
                 f"--activation has {len(activations)} names, but {self.path} has {count} hidden layers. "
                 "Give one for all, or one for each."
             )
         return activations * count if len(activations) == 1 else activations
+
+    def _scale(self, model: Model, options: ModelOptions) -> Scaling | None:
+        fact = model.facts.get("scale")
+        if fact and options.fit_on:
+            return fit(fact.value, options.fit_on.open(wanted_by(model, classes_of(model), labelled=False)))
+        return parse_scale(fact.value) if fact and fact.origin != "file" else self.network.scale
 
 
 def training_data(source: Any, **options: Any) -> Dataset:
@@ -237,6 +243,7 @@ def load_model(
     batchnorm_eps: float | None = None,
 ) -> Model:
     """Reads a saved MLP; without a path, the book's. The keywords are the command line's options."""
+    fit_on = None if fit_on is None else training_data(fit_on)
     options = ModelOptions(
         activation,
         output_activation,

@@ -1,8 +1,11 @@
 """The cache: every file in it is checked on use, and fetched if it is missing or altered."""
 
 import hashlib
+import mmap
 import os
 from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from threading import Thread
 
 from mlp_eval.errors import DownloadError, FileError
 from mlp_eval.files.atomic import atomic_write
@@ -29,11 +32,20 @@ class Cache:
         self.progress = progress
         self.fetched: list[Entry] = []
         self._failed_mirrors: set[str] = set()
+        self._verdicts: dict[Entry, SimpleQueue[bool]] = {}
+
+    def _path(self, entry: Entry) -> str:
+        return os.path.join(self.folder, entry.folder, entry.name)
+
+    def check_ahead(self, entry: Entry) -> None:
+        """Verifies a file on another core while the caller goes on, ready for `get`."""
+        verdict = self._verdicts[entry] = SimpleQueue()
+        Thread(target=lambda: verdict.put(_is_intact(self._path(entry), entry)), daemon=True).start()
 
     def get(self, entry: Entry) -> str:
         """The path of a whole, verified copy."""
-        path = os.path.join(self.folder, entry.folder, entry.name)
-        if _is_intact(path, entry):
+        path = self._path(entry)
+        if self._verdicts.pop(entry).get() if entry in self._verdicts else _is_intact(path, entry):
             return path
         if self.offline:
             state = "is damaged" if os.path.exists(path) else "is not in the cache"
@@ -55,13 +67,10 @@ class Cache:
 
 
 def _is_intact(path: str, entry: Entry) -> bool:
-    digest = hashlib.sha256()
     try:
         if os.path.getsize(path) != entry.size:
             return False
-        with open(path, "rb") as file:
-            while chunk := file.read(1 << 18):
-                digest.update(chunk)
-    except OSError:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return hashlib.sha256(content).hexdigest() == entry.sha256
+    except (OSError, ValueError):
         return False
-    return digest.hexdigest() == entry.sha256

@@ -78,7 +78,8 @@ def arrange(
 
 
 def _layer_name(tensor_name: str) -> str:
-    return re.sub(r"(?<=.)[./](weights?|kernel|running_mean)$", "", tensor_name)
+    layer, _, role = tensor_name.rpartition(".")
+    return layer if layer and role in ("weight", "weights", "kernel", "running_mean") else tensor_name
 
 
 def _sort_out(groups: dict[Key, Group], eps: float) -> tuple[list[Dense], list[Tensor], list[Norm]]:

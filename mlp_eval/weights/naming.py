@@ -56,7 +56,8 @@ Group = dict[str, Tensor]  # one layer's tensors, by role
 
 def words(name: str) -> Key:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    spaced = re.sub(r"(running|moving)_(mean|var)(iance)?", r"running\2", spaced)
+    if "ing_" in spaced:
+        spaced = re.sub(r"(running|moving)_(mean|var)(iance)?", r"running\2", spaced)
     return tuple(int(word) if word.isdecimal() else word for word in re.findall(r"[^\W\d_]+|\d{1,9}", spaced))
 
 
@@ -67,7 +68,7 @@ def role_of(name: str) -> tuple[str, Key] | None:
         if parts[position] in ROLES:
             tail = parts[position + 1 :]
             # In `fc.weight_g` or `rnn.weight_ih_l0` the array is only an ingredient of the weights.
-            if re.search(r"[A-Za-z\d]\.(weight|bias)_[a-z]|parametrizations", name):
+            if "." in name and re.search(r"\.(weight|bias)_[a-z]|parametrizations", name):
                 return None
             return ROLES[str(parts[position])], parts[:position] + tail
     if match := re.fullmatch(r"(.*\.)?([wWb])([ihoxy]{1,2})", name):  # wih, Wxh, bh

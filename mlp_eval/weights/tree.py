@@ -18,10 +18,9 @@ from mlp_eval.weights.network import Choices, Network, refuse
 Path = tuple[str, ...]
 
 # Branches that hold training state, which is often shaped like the weights.
-TRAINING_STATE = (
-    r"(?i)(^|[._])(optim\w*|opt|adam|rmsprop|momentum|momenta|velocit\w+|grads?|gradients?|cache|history"
-    r"|scheduler\w*|callbacks|loops|hyper_parameters|hparams|rng\w*|criterion|loss(_?f\w*)?)($|[._\d])"
-)
+TRAINING_STATE = {"opt", "adam", "rmsprop", "momentum", "momenta", "grad", "grads", "cache", "history", "rng"}
+TRAINING_STATE |= {"callbacks", "loops", "hyper", "hparams", "criterion", "loss", "lossfn"}
+TRAINING_PREFIXES = ("optim", "velocit", "gradient", "scheduler")
 DATA_KEYS = {"train_img", "test_img", "x_train", "x_test"}
 SCALER_NAMES = r"(?i)(^|[._])(mean|std|mu|sigma|scaler?|min|max)s?($|[._])"
 
@@ -64,7 +63,7 @@ def leaves(root: Any) -> dict[Path, Any]:
 def _may_matter(key: str, child: Any, parent: Any) -> bool:
     if isinstance(parent, (list, np.ndarray)) and isinstance(child, (str, int, float)):
         return False
-    return not re.search(TRAINING_STATE, key)
+    return not any(word in TRAINING_STATE or str(word).startswith(TRAINING_PREFIXES) for word in words(key))
 
 
 def _as_array(values: list[Any]) -> Any:

@@ -1,0 +1,106 @@
+"""The jobs that are timed: each by command line, by API, and as a rival script."""
+
+from typing import NamedTuple
+
+PIXEL_NET = {"activation": "relu", "scale": "unit"}
+
+
+class Case(NamedTuple):
+    group: str
+    title: str
+    command: str
+    api: str
+    rival: str | None  # arguments of rivals.py; `floor` for only importing NumPy and click
+    goal: float | None = None  # the least that the rival's time over the command's should be
+
+
+def evaluation(group, title, weights, data, rival_weights, *, batch=None, job="report", goal=None, **facts):
+    flags = "".join(f" --{name} {value}" for name, value in facts.items())
+    flags += f" --batch-size {batch}" if batch else ""
+    api = f"evaluate(load_model({weights!r}, **{facts}), load_data({data!r}), batch_size={batch}).to_dict()"
+    rival = (
+        rival_weights if rival_weights in (None, "floor") else f"{job} {batch or 1000} {data} {rival_weights}"
+    )
+    return Case(group, title, f"evaluate --weights {weights} --data {data}{flags}", api, rival, goal)
+
+
+def book(group, title, data, rival="book.onnx", **how):
+    return evaluation(group, title, "book.json", data, rival, **how)
+
+
+def targets():
+    yield book("main", "MNIST, against importing NumPy and click", "mnist", "floor", batch=100, goal=1 / 1.35)
+    yield book("main", "MNIST", "mnist", batch=100, goal=8)
+    yield book("throughput", "1,000,000 idx rows", "1000000.idx", batch=100, goal=3)
+    title = "1,000,000 idx rows, against a bare onnxruntime loop"
+    yield book("throughput", title, "1000000.idx", batch=100, job="bare", goal=1.25)
+    yield book("csv", "MNIST CSV, 10,000 rows", "10000.pixels.csv", goal=2)
+    yield book("csv", "MNIST CSV, 100,000 rows", "100000.pixels.csv", goal=1)
+
+
+def formats(net, group):
+    for suffix in "pth", "safetensors", "keras", "h5", "onnx", "joblib", "npz", "pkl", "json":
+        facts = PIXEL_NET if suffix in ("pth", "safetensors", "npz", "pkl") else {"scale": "unit"}
+        goal = None if net == "large" else 2 if suffix == "onnx" else 5
+        yield evaluation(
+            group, f".{suffix}, {net} net", f"{net}.{suffix}", "mnist", f"{net}.{suffix}", goal=goal, **facts
+        )
+
+
+def sizes(rows):
+    data, group, of = f"{rows}.idx", "sizes", f"{rows:,} rows"
+    for batch in 1, 10, 1000, 10000:
+        yield book(group, f"Batch size {batch:,}, {of}", data, batch=batch)
+    yield evaluation(group, f"784-2048-2048-10, {of}", "wide.onnx", data, "wide.onnx", scale="unit")
+    yield evaluation(group, f"1,000 classes, {of}", "many.onnx", f"{rows}.many.npz", "many.onnx")
+    yield book(group, f"PNG files, {of}", f"{rows}.png")
+    yield book(group, f"CSV of pixels in 0..1, {of}", f"{rows}.fractions.csv")
+    table = f"{10 * rows}.narrow.csv"
+    yield evaluation(group, f"CSV of 8 columns, {10 * rows:,} rows", "narrow.onnx", table, "narrow.onnx")
+    model, loaded = "load_model('book.json')", f"load_data({data!r})"
+    command = f"--weights book.json --data {data}"
+    predict = f"predict --weights book.json {data} --format csv"
+    yield Case(
+        group, f"predict, {of}", predict, f"predict({model}, {loaded})", f"predict 1000 {data} book.onnx"
+    )
+    api = f"with predictions_csv('out.csv') as write: evaluate({model}, {loaded}, on_predictions=write)"
+    rival = f"predictions 1000 {data} book.onnx"
+    yield Case(group, f"--predictions, {of}", f"evaluate {command} --predictions out.csv", api, rival)
+    api = f"save_report(evaluate({model}, {loaded}, exhibits=True), 'out.html')"
+    yield Case(
+        group,
+        f"--report, {of}",
+        f"evaluate {command} --report out.html",
+        api,
+        f"curves 1000 {data} book.onnx",
+    )
+    api = f"compare({model}, load_model('small.onnx', scale='unit'), {loaded}).to_dict()"
+    rival = f"compare 1000 {data} book.onnx small.onnx"
+    yield Case(
+        group, f"compare, {of}", f"compare book.json small.onnx --data {data} --scale unit", api, rival
+    )
+
+
+def conversions():
+    for net in "small", "large":
+        command = f"convert-weights {net}.pkl --activation relu -o out.json --force"
+        api = f"save_model(load_model('{net}.pkl', activation='relu'), 'out.json', force=True)"
+        yield Case("sizes", f"convert-weights, {net} net", command, api, f"convert 0 none {net}.pkl")
+
+
+def memory():
+    yield book("memory", "1,000,000 CSV rows", "1000000.pixels.csv", None)
+    command = "evaluate --weights book.json --data 1000000.images.npy --labels 1000000.labels.npy"
+    api = "evaluate(load_model('book.json'), load_data('1000000.images.npy', labels='1000000.labels.npy'))"
+    yield Case("memory", "1,000,000 npy rows", command, api, None)
+
+
+CASES = [
+    *targets(),
+    *formats("small", "formats"),
+    *formats("large", "sizes"),
+    *sizes(10_000),
+    *sizes(100_000),
+    *conversions(),
+    *memory(),
+]
