@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mlp_eval.result import Result
     from mlp_eval.settings.facts import load_model
     from mlp_eval.store.cache import Cache
-    from mlp_eval.weights.native import save_model
+    from mlp_eval.weights.write import save_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -56,7 +56,7 @@ _HOMES = {
     "Result": "result",
     "load_model": "settings.facts",
     "Cache": "store.cache",
-    "save_model": "weights.native",
+    "save_model": "weights.write",
 }
 
 

@@ -2,23 +2,26 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlp_eval.activations import Array
 from mlp_eval.data.dataset import as_dataset
+from mlp_eval.data.labels import names_of
 from mlp_eval.data.stream import Rows
 from mlp_eval.errors import UsageError
 from mlp_eval.metrics.counts import Counts
 from mlp_eval.metrics.samples import CellSamples, Mistakes, Samples, Spread
 from mlp_eval.metrics.scores import AnyScores
 from mlp_eval.model import Model
-from mlp_eval.prediction import Predictions, names_of, predictions_of
 from mlp_eval.result import LISTED, Boundary, Exhibits, Mistake, Result, Setup
 from mlp_eval.scoring import Pass, Scorer
 from mlp_eval.settings.inputs import AS_THEY_STAND
 from mlp_eval.store.cache import Progress
+
+if TYPE_CHECKING:
+    from mlp_eval.prediction import Predictions
 
 GALLERY = 36
 GRID = 200
@@ -132,7 +135,7 @@ def evaluate(
     top_k: int | None = None,
     curves: bool = False,
     exhibits: bool = False,
-    on_predictions: Callable[[Predictions], None] | None = None,
+    on_predictions: Callable[["Predictions"], None] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Scores a model on data from `load_data`, or on a (features, labels) pair.
@@ -149,5 +152,7 @@ def evaluate(
     for rows, (scores,) in run:
         tally.add(rows, scores)
         if on_predictions:
+            from mlp_eval.prediction import predictions_of
+
             on_predictions(predictions_of(run, rows, scores))
     return tally.result()

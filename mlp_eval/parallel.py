@@ -3,8 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from importlib.util import find_spec
+from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
@@ -16,7 +15,7 @@ BLAS_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXI
 MOST_WORKERS = 8  # beyond this they only queue for the interpreter lock, each holding a block
 
 
-_borrowed = Lock()
+_borrowing = Lock()
 
 
 @contextmanager
@@ -30,16 +29,18 @@ def cores(is_long_job: bool) -> Iterator[int]:
     count = min(count or 1, MOST_WORKERS)
     if any(os.environ.get(variable) == "1" for variable in BLAS_THREAD_VARIABLES):
         yield count
-    elif is_long_job and find_spec("threadpoolctl") and _borrowed.acquire(blocking=False):
-        try:
-            from threadpoolctl import threadpool_limits
+        return
+    with ExitStack() as borrowed:
+        threads = 1
+        # Two jobs at once would each hand back what the other had set.
+        if is_long_job and _borrowing.acquire(blocking=False):
+            borrowed.callback(_borrowing.release)
+            with suppress(ImportError):
+                from threadpoolctl import threadpool_limits
 
-            with threadpool_limits(1, "blas") as before:
-                yield min(count, before.get_original_num_threads()["blas"] or 1)
-        finally:
-            _borrowed.release()
-    else:
-        yield 1
+                before = borrowed.enter_context(threadpool_limits(1, "blas"))
+                threads = before.get_original_num_threads()["blas"] or 1
+        yield min(count, threads)
 
 
 def ordered_map(

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlp_eval.activations import Array
 from mlp_eval.data.dataset import as_dataset
+from mlp_eval.data.labels import names_of
 from mlp_eval.data.stream import Rows
 from mlp_eval.metrics.scores import AnyScores
 from mlp_eval.model import Model
@@ -39,13 +40,6 @@ class Predictions(NamedTuple):
             {"source": source, "prediction": name, "probabilities": values}
             for source, name, values in columns
         ]
-
-
-def names_of(classes: Array, names: list[str]) -> list[Any]:
-    """For each row its class's name, or the list of its classes' names."""
-    if classes.ndim == 1:
-        return [names[index] for index in classes.tolist()]
-    return [[name for name, is_on in zip(names, row, strict=True) if is_on] for row in classes.tolist()]
 
 
 def predictions_of(run: Pass, rows: Rows, scores: AnyScores) -> Predictions:

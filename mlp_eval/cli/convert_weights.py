@@ -27,7 +27,7 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
     """
     from mlp_eval.cli.job import Job
     from mlp_eval.settings.facts import ACTIVATION, default_weights
-    from mlp_eval.weights.native import save_model
+    from mlp_eval.weights.write import save_model
 
     job = Job(console, given)
     source = given["source"] or default_weights(job.cache, ["sample_weight.pkl"])

@@ -58,6 +58,10 @@ class Job:
 
     def protect(self, outputs: list[str | None], inputs: list[str | None]) -> None:
         """No output may replace a file that the command reads, or another output."""
+        if any(outputs):
+            import signal
+
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no temporary file is left
         taken = [path for path in (*inputs, *self._given("labels", "fit_on").values()) if path]
         for output in filter(None, outputs):
             if any(

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 from importlib import import_module
 from typing import Any, NoReturn
@@ -78,7 +77,6 @@ def run() -> NoReturn:
     if not any(variable in os.environ for variable in BLAS_THREAD_VARIABLES):
         os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
     gc.set_threshold(100_000)  # importing NumPy makes many objects and no garbage
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files are removed
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     stdout: Any = sys.stdout

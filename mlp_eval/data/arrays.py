@@ -1,6 +1,5 @@
 """Arrays that are read a block at a time: idx, npy, members of an npz, or one in memory."""
 
-import io
 import math
 import struct
 from collections.abc import Callable, Generator
@@ -11,7 +10,7 @@ import numpy as np
 from mlp_eval.activations import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.files.content import open_unpacked
+from mlp_eval.files.content import is_plain, open_unpacked, take
 from mlp_eval.files.faults import reading
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -54,7 +53,7 @@ def open_npy(name: str, opener: Callable[[], IO[bytes]]) -> Stored:
         column_major = column_major and sum(size > 1 for size in shape) > 1
         if not (dtype.hasobject or column_major):
             return _streamed(name, opener, start, shape, dtype)
-        is_plain_file = isinstance(getattr(file, "raw", None), io.FileIO)
+        is_plain_file = is_plain(file)
     if is_plain_file and not dtype.hasobject:
         return Stored(name, shape, dtype, lambda rows: _column_major_chunks(name, start, shape, dtype, rows))
 
@@ -77,7 +76,7 @@ def _streamed(
             file.read(offset)
             for start in range(0, shape[0], rows):
                 count = min(rows, shape[0] - start)
-                content = file.read(count * row_bytes)
+                content = take(file, count * row_bytes)
                 if len(content) < count * row_bytes:
                     held = start + len(content) // row_bytes
                     raise FileError(

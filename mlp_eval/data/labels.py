@@ -18,6 +18,13 @@ def _number(label: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def names_of(classes: Array, names: list[str]) -> list[Any]:
+    """For each row its class's name, or the list of its classes' names."""
+    if classes.ndim == 1:
+        return [names[index] for index in classes.tolist()]
+    return [[name for name, is_on in zip(names, row, strict=True) if is_on] for row in classes.tolist()]
+
+
 class Classes:
     """A model's classes. `stored` are the labels that it was trained on; `names` are for people."""
 

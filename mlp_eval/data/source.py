@@ -10,7 +10,7 @@ from mlp_eval.errors import FileError, listing
 from mlp_eval.model import Fact
 
 SAMPLE_ROWS = 1_000
-BLOCK_BYTES = (800_000, 4_000_000)  # small blocks start sooner, and large ones cost less for each row
+BLOCK_BYTES = (2_000_000, 4_000_000)  # small blocks start sooner, and large ones cost less for each row
 MOST_BLOCK_ROWS = 16_384
 
 

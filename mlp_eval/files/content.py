@@ -1,6 +1,7 @@
 """Recognises a file by its first bytes, and opens it through any compression."""
 
 import io
+import mmap
 import os
 import re
 import stat
@@ -70,6 +71,24 @@ def open_unpacked(path: str) -> IO[bytes]:
         if head.startswith(ZLIB_HEADERS) and not head.isascii():
             return io.BufferedReader(_ZlibReader(open(path, "rb")))
     return open(path, "rb")
+
+
+def is_plain(file: IO[bytes]) -> bool:
+    """Neither compressed nor inside an archive."""
+    return isinstance(getattr(file, "raw", None), io.FileIO)
+
+
+def take(file: IO[bytes], size: int) -> bytes | memoryview:
+    """Like `read`, but a plain file's bytes are mapped, not copied. The map goes with its last user."""
+    if not is_plain(file):
+        return file.read(size)
+    start = file.tell()
+    end = file.seek(min(start + size, os.fstat(file.fileno()).st_size))
+    if end <= start:
+        return b""
+    offset = start - start % mmap.ALLOCATIONGRANULARITY
+    mapped = mmap.mmap(file.fileno(), end - offset, access=mmap.ACCESS_COPY, offset=offset)
+    return memoryview(mapped)[start - offset :]
 
 
 def read_whole(path: str) -> bytes:

@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 from mlp_eval.activations import Array
+from mlp_eval.data.labels import names_of
 from mlp_eval.metrics.samples import Samples
-from mlp_eval.prediction import names_of
 from mlp_eval.report import outline
 from mlp_eval.report.predictions import as_pictures
 from mlp_eval.result import Exhibits

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from mlp_eval.activations import Array
+from mlp_eval.data.labels import names_of
 from mlp_eval.files.atomic import atomic_write
-from mlp_eval.prediction import Predictions, names_of
+from mlp_eval.prediction import Predictions
 from mlp_eval.report import outline
 from mlp_eval.report.spreadsheet import cell
 from mlp_eval.report.text import printable

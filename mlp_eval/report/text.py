@@ -1,7 +1,6 @@
 """Sections as plain text, 80 columns wide."""
 
 from collections.abc import Callable, Iterator, Sequence
-from unicodedata import combining, east_asian_width
 
 from mlp_eval.report.outline import Pairs, Section, Table
 
@@ -22,6 +21,8 @@ def printable(text: str) -> str:
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
+    from unicodedata import combining, east_asian_width
+
     return sum(0 if combining(letter) else 1 + (east_asian_width(letter) in "WF") for letter in text)
 
 

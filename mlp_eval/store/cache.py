@@ -1,14 +1,13 @@
 """The cache: every file in it is checked on use, and fetched if it is missing or altered."""
 
 import hashlib
-import mmap
 import os
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from threading import Thread
 
 from mlp_eval.errors import DownloadError, FileError
-from mlp_eval.files.atomic import atomic_write
+from mlp_eval.files.content import take
 from mlp_eval.store.catalogue import Entry
 
 Progress = Callable[[str, int, int | None], None]  # what is under way, how much is done, out of how much
@@ -57,6 +56,7 @@ class Cache:
             raise FileError(
                 f"The cache {self.folder} cannot be written: {cause}. Use --cache-dir."
             ) from error
+        from mlp_eval.files.atomic import atomic_write
         from mlp_eval.store.download import fetch
 
         content = fetch(entry, self.mirrors or entry.mirrors, self._failed_mirrors, self.progress)
@@ -70,7 +70,7 @@ def _is_intact(path: str, entry: Entry) -> bool:
     try:
         if os.path.getsize(path) != entry.size:
             return False
-        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return hashlib.sha256(content).hexdigest() == entry.sha256
-    except (OSError, ValueError):
+        with open(path, "rb") as file:
+            return hashlib.sha256(take(file, entry.size)).hexdigest() == entry.sha256
+    except OSError:
         return False

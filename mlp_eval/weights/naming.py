@@ -55,7 +55,7 @@ Group = dict[str, Tensor]  # one layer's tensors, by role
 
 
 def words(name: str) -> Key:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    spaced = name if name.islower() else re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     if "ing_" in spaced:
         spaced = re.sub(r"(running|moving)_(mean|var)(iance)?", r"running\2", spaced)
     return tuple(int(word) if word.isdecimal() else word for word in re.findall(r"[^\W\d_]+|\d{1,9}", spaced))

@@ -1,18 +1,13 @@
 """mlp-eval's own JSON: w1, b1, w2, ... and, under `mlp_eval`, the facts."""
 
-import json
-import os
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.activations import Activation, Array
 from mlp_eval.errors import FileError, UsageError, listing
-from mlp_eval.files.atomic import atomic_write
-from mlp_eval.model import Fact, Model
+from mlp_eval.model import Fact
 from mlp_eval.scaling import Scaling
-from mlp_eval.weights.known import is_known_as_it_stands
 from mlp_eval.weights.network import Network, checked
 
 FORMAT = 1
@@ -67,55 +62,3 @@ def _read_scaling(stored: dict[str, Any] | None) -> Scaling | None:
         raise FileError("its scaling divides by zero, or has a pixel_range other than 1 or 255.")
     columns = tuple(map(str, stored.get("columns") or ())) or None
     return Scaling(str(stored["name"]), shift, divisor, stored["pixel_range"], columns)
-
-
-def _facts(model: Model) -> dict[str, Any]:
-    facts: dict[str, Any] = {
-        "format": FORMAT,
-        "activations": [str(layer.activation) for layer in model.layers],
-    }
-    if model.facts["output_activation"].origin != "default":
-        facts["output"] = model.output
-    if "batchnorm" in model.facts:
-        facts["batchnorm"] = model.facts["batchnorm"].value
-    for key, scaling in ("scale", model.scale), ("scaler", model.scaler):
-        if scaling:
-            facts[key] = {
-                **scaling._asdict(),
-                "shift": scaling.shift.tolist(),
-                "divisor": scaling.divisor.tolist(),
-            }
-    optional = (*NAME_LISTS, "input_shape", "prepare", "scale_hint")
-    return facts | {key: getattr(model, key) for key in optional if getattr(model, key)}
-
-
-def _chunks(model: Model, plain: bool) -> Iterator[bytes]:
-    """One row of weights to a line. `repr` of a float64 gives any float32 or float64 back bit for bit."""
-    yield b"{\n"
-    if not plain and not is_known_as_it_stands(model):
-        yield f'"{FACTS_KEY}": {json.dumps(_facts(model))},\n'.encode()
-    for number, (weights, bias, _) in enumerate(model.layers, 1):
-        yield (b"" if number == 1 else b",\n") + b'"w%d": [' % number
-        for index, row in enumerate(weights):
-            yield (b",\n" if index else b"\n") + _row(row)
-        yield b'\n],\n"b%d": ' % number + _row(bias)
-    yield b"\n}\n"
-
-
-def _row(values: Array) -> bytes:
-    return json.dumps(values.tolist(), separators=(",", ":")).encode()
-
-
-def save_model(
-    model: Model, path: str | os.PathLike[str], *, force: bool = False, plain: bool = False
-) -> bool:
-    """Writes the model as JSON, and returns False if the file held exactly that already."""
-    path = os.fspath(path)
-    if os.path.isfile(path) and not force:
-        with open(path, "rb") as file:
-            if all(file.read(len(chunk)) == chunk for chunk in _chunks(model, plain)) and not file.read(1):
-                return False
-        raise FileError(f"{path} exists and differs. Use --force to replace it, or -o to write elsewhere.")
-    with atomic_write(path) as output:
-        output.writelines(_chunks(model, plain))
-    return True
