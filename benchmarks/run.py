@@ -17,7 +17,7 @@ from cases import CASES
 
 HERE = Path(__file__).resolve().parent
 FOLDER = Path(os.environ.get("BENCH_FOLDER", HERE.parent / ".bench"))
-SECONDS_PER_CASE = 12
+SECONDS_PER_CASE = float(os.environ.get("BENCH_SECONDS", 10))
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 41
 
 

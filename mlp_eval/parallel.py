@@ -77,7 +77,7 @@ def ordered_map(
         for item in items:
             replies.append(SimpleQueue())
             jobs.put((item, replies[-1]))
-            while replies and (len(replies) > 2 * len(threads) + 2 or not replies[0].empty()):
+            while replies and (len(replies) > len(threads) + 3 or not replies[0].empty()):
                 yield collect()
         while replies:
             yield collect()

@@ -26,6 +26,12 @@ class _Commands(click.Group):
         name = cmd_name.replace("-", "_")
         return getattr(import_module(f"mlp_eval.cli.{name}"), name) if cmd_name in COMMANDS else None
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # which click would turn into exit code 1
+            return PIPE_CLOSED
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="mlp-eval")

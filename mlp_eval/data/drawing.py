@@ -11,37 +11,15 @@ PAPER = 0.2  # of the strongest ink: anything fainter is noise or shadow
 SPECK = 0.02  # of all the ink: less than this, lying apart at an edge, is no part of the digit
 
 
-def _border(pixels: Array) -> Array:
-    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-
-
-def has_dark_border(pixels: Array) -> bool:
-    border = _border(pixels)
-    return bool(border.sum() < 128 * border.size)
-
-
-def without_transparency(image: Image.Image, mode: str) -> Image.Image:
-    """8-bit, on whichever of black and white sets off the ink."""
-    if image.mode.startswith(("I", "F")):
-        values = np.nan_to_num(np.asarray(image, float))
-        top = next((top for top in (1, 255) if values.max() <= top), 65535)
-        image = Image.fromarray(np.clip(values * 255 / top + 0.5, 0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        opacity = np.asarray(image.getchannel("A"))
-        if opacity.min() < 255:
-            ink = np.asarray(image.convert("L"))[opacity > opacity.max() // 2]
-            paper = "white" if ink.size and ink.mean() < 128 else "black"
-            # An opaque sheet with clear corners is itself the paper.
-            if ink.size > 0.75 * opacity.size:
-                paper = "white" if paper == "black" else "black"
-            image = Image.alpha_composite(Image.new("RGBA", image.size, paper), image)
-    return image if image.mode == mode else image.convert(mode)
+def borders(pictures: Array) -> Array:
+    """The outermost pixels of each of several pictures, a row for each."""
+    edges = pictures[:, 0], pictures[:, -1], pictures[:, :, 0], pictures[:, :, -1]
+    return np.concatenate(edges, axis=1).reshape(len(pictures), -1)
 
 
 def as_mnist(image: Image.Image, width: int, height: int) -> Image.Image:
     pixels = np.asarray(image)
-    paper = np.median(_border(pixels))
+    paper = np.median(borders(pixels[None]))
     # The ink is on whichever side of the paper's shade reaches further.
     lightest, darkest = float(pixels.max()), float(pixels.min())
     shades = (np.arange(256) - paper) / (

@@ -81,7 +81,6 @@ class Layout:
             raise FileError("it has no rows.")
         body = [cells for _, cells in leading[len(leading) // 2 :]][:9]
         self.width = Counter(map(len, body)).most_common(1)[0][0]
-        limits.check(self.width, limits.FEATURES, "columns")
         columns = list(zip(*(cells for cells in body if len(cells) == self.width), strict=True))
         self.is_numeric = [2 * sum(map(_is_number, cells)) >= len(cells) for cells in columns]
         self.is_blank = [not "".join(cells).strip() for cells in columns]
@@ -95,7 +94,7 @@ class Layout:
         self._find_header(leading)
         self.decimal_comma = self._has_decimal_commas()
 
-    def _merit(self, separator: str) -> tuple[bool, float]:
+    def _merit(self, separator: str) -> tuple[bool, float, bool]:
         """The right separator splits the rows, and leaves numbers between."""
         rows = []
         if any(separator in line for line in self.lines[:200]) or separator == "\t":
@@ -104,7 +103,8 @@ class Layout:
         rows = rows[len(rows) // 2 :]
         cells = [cell for row in rows for cell in row[:30] if cell.strip()]
         share = sum(map(_is_number, cells)) / max(1, len(cells))
-        return share > 0 and 2 * sum(len(row) > 1 for row in rows) > len(rows), share
+        splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
+        return splits and share > 0, share, splits and separator != " "
 
     def _find_header(self, leading: list[Row]) -> None:
         """Skips titles. Nothing that could be a row of data is ever skipped."""
@@ -210,6 +210,8 @@ def _first_lines(path: str) -> list[str]:
     with open_text(path) as file:
         for _ in range(8):
             lines += (block := read_lines(file))
+            longest = max(block, key=len, default="")
+            limits.check(max(map(longest.count, SEPARATORS)) + 1, limits.FEATURES, "columns")
             if not block or sum(map(bool, lines)) > SAMPLE_ROWS + LEADING_ROWS:
                 break
     return lines[: 20 * SAMPLE_ROWS]

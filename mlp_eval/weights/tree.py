@@ -12,7 +12,7 @@ from mlp_eval.activations import Array
 from mlp_eval.errors import FileError, MissingFacts, Question, UsageError, listing
 from mlp_eval.files import limits
 from mlp_eval.weights.arrange import arrange
-from mlp_eval.weights.naming import ROLES, is_left_over, role_of, words
+from mlp_eval.weights.naming import ROLES, TRAINING_WORDS, is_left_over, role_of, words
 from mlp_eval.weights.network import Choices, Network, refuse
 
 Path = tuple[str, ...]
@@ -62,6 +62,8 @@ def leaves(root: Any) -> dict[Path, Any]:
 
 def _may_matter(key: str, child: Any, parent: Any) -> bool:
     if isinstance(parent, (list, np.ndarray)) and isinstance(child, (str, int, float)):
+        return False
+    if key.lower() in ("dw", "db") or (key in TRAINING_WORDS and isinstance(child, dict)):
         return False
     return not any(word in TRAINING_STATE or str(word).startswith(TRAINING_PREFIXES) for word in words(key))
 
@@ -187,11 +189,8 @@ def _expect_readable_parameters(found: dict[Path, Any], arrays: dict[Path, Array
         if path[: len(scope)] != scope or path in holders or is_left_over(name):
             continue
         is_numbered = re.fullmatch(r"(?i)(w|b|weights?|bias(es)?)[._]?\d+|[vc]", name)
-        is_foreign = hasattr(node, "state") and (
-            path[-1].isdecimal() or words(path[-1])[-1:] in _ROLE_ENDINGS
-        )
-        if (is_numbered and node is not None) or (is_foreign and (role_of(name) or node.arguments)):
+        is_foreign = hasattr(node, "state") and (path[-1].isdecimal() or set(words(path[-1])) & set(ROLES))
+        if (is_numbered and (node is not None or name[0] in "wWvV")) or (
+            is_foreign and (role_of(name) or node.arguments)
+        ):
             refuse(name, f"is {getattr(node, 'name', 'not an array of numbers')}")
-
-
-_ROLE_ENDINGS = {(word,) for word in ROLES}
