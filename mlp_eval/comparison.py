@@ -11,7 +11,6 @@ from mlp_eval.metrics.paired import difference_interval, mcnemar
 from mlp_eval.metrics.ratios import Interval
 from mlp_eval.model import Layer, Model
 from mlp_eval.result import FORMAT, Result
-from mlp_eval.scaling import Scaling
 from mlp_eval.scoring import Pass
 from mlp_eval.store.cache import Progress
 
@@ -103,7 +102,7 @@ def compare(
 
 
 def _aligned(a: Model, b: Model) -> list[Model]:
-    """Both models with their features and classes in one order, and A with all that either knows of them."""
+    """Both models with their classes in one order, and A with all that either knows of them."""
     if (a.sizes[0], a.class_count) != (b.sizes[0], b.class_count):
         raise UsageError(
             f"{a.source} has {a.sizes[0]} inputs and {a.class_count} classes, but {b.source} has "
@@ -111,42 +110,24 @@ def _aligned(a: Model, b: Model) -> list[Model]:
         )
     if a.prepare and b.prepare and a.prepare != b.prepare:
         raise UsageError("The two models prepare images differently, so they cannot be run on the same rows.")
-    layers = list(b.layers)
-    if order := _order(a.feature_names, b.feature_names, "features"):
-        layers[0] = layers[0]._replace(weights=layers[0].weights[order])
-        b = b._replace(scale=_reordered(b.scale, order), scaler=_reordered(b.scaler, order))
-    if order := _order(_labels(a), _labels(b), "classes"):
-        weights, bias, activation = layers[-1]
-        if len(bias) == 1:
-            layers[-1] = Layer(-weights, -bias, activation)
-        else:
-            layers[-1] = Layer(np.ascontiguousarray(weights[:, order]), bias[order], activation)
-    shared = ("classes", "class_names", "feature_names", "input_shape", "prepare")
-    unknown = {name: getattr(b, name) for name in shared if not getattr(a, name)}
-    if _labels(a):  # B's are in B's order
-        unknown.pop("classes", None)
-        unknown.pop("class_names", None)
-    return [a._replace(**unknown), b._replace(layers=layers)]
+    labels_a, labels_b = _labels(a), _labels(b)
+    if labels_a and labels_b and labels_a != labels_b:
+        if set(labels_a) == set(labels_b):
+            b = _with_classes_in_order(b, [labels_b.index(label) for label in labels_a])
+        elif not a.class_names or a.class_names != b.class_names:
+            odd = min(set(labels_a) ^ set(labels_b))
+            raise UsageError(f"The two models name different classes, such as {odd}.")
+    shared = ("input_shape", "prepare") if labels_a else ("input_shape", "prepare", "classes", "class_names")
+    return [a._replace(**{name: getattr(b, name) for name in shared if getattr(b, name)}), b]
 
 
 def _labels(model: Model) -> tuple[str, ...] | None:
-    is_numbered = model.classes == tuple(map(str, range(model.class_count)))
-    return model.class_names if is_numbered or not model.classes else model.classes
+    return model.class_names if model.has_numbered_classes else model.classes
 
 
-def _order(of_a: tuple[str, ...] | None, of_b: tuple[str, ...] | None, what: str) -> list[int] | None:
-    if not (of_a and of_b) or of_a == of_b:
-        return None
-    if set(of_a) != set(of_b):
-        raise UsageError(f"The two models name different {what}, such as {min(set(of_a) ^ set(of_b))}.")
-    positions = {name: index for index, name in enumerate(of_b)}
-    return [positions[name] for name in of_a]
-
-
-def _reordered(scaling: Scaling | None, order: list[int]) -> Scaling | None:
-    if not (scaling and scaling.by_column):
-        return scaling
-    shift, divisor = (
-        np.broadcast_to(values, len(order))[order] for values in (scaling.shift, scaling.divisor)
-    )
-    return scaling._replace(shift=shift, divisor=divisor)
+def _with_classes_in_order(model: Model, order: list[int]) -> Model:
+    *hidden, (weights, bias, activation) = model.layers
+    if len(bias) == 1:
+        return model._replace(layers=[*hidden, Layer(-weights, -bias, activation)])
+    last = Layer(np.ascontiguousarray(weights[:, order]), bias[order], activation)
+    return model._replace(layers=[*hidden, last])

@@ -69,7 +69,7 @@ class Tally:
         if points and self.is_unchecked:
             from mlp_eval.settings.candidates import check_unscaled
 
-            check_unscaled(self.scorer.model, points.features, points.labels)
+            check_unscaled(self.scorer.model, points.features[:, self.scorer.columns], points.labels)
         result = Result(setup_of(run, self.scorer), names, self.counts, seconds)
         if kept := self.mistakes.kept:
             rows = kept.rows.tolist()

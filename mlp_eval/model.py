@@ -17,7 +17,7 @@ class Fact(NamedTuple):
     """A setting that a result depends on, and where it came from."""
 
     value: str
-    origin: str  # option, file, known model, data or default
+    origin: str  # such as option, file, known model, data or default
 
 
 class Layer(NamedTuple):
@@ -50,6 +50,11 @@ class Model(NamedTuple):
     @property
     def class_count(self) -> int:
         return max(2, self.sizes[-1])
+
+    @property
+    def has_numbered_classes(self) -> bool:
+        """Whether its labels, as far as is known, are just 0, 1, 2, ..."""
+        return self.classes in (None, tuple(map(str, range(self.class_count))))
 
     def __repr__(self) -> str:
         facts = "".join(f", {name}={fact.value}" for name, fact in self.facts.items())

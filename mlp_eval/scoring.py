@@ -8,12 +8,14 @@ import numpy as np
 
 from mlp_eval.activations import Array
 from mlp_eval.data.dataset import Dataset
-from mlp_eval.data.stream import Rows
+from mlp_eval.data.source import columns_by_name
+from mlp_eval.data.stream import Rows, Stream
 from mlp_eval.errors import FileError, Question, UsageError
+from mlp_eval.files.faults import reading
 from mlp_eval.metrics.scores import AnyScores, MultilabelScores, Scores
 from mlp_eval.model import STACK_VALUES, Fact, Forward, Model
 from mlp_eval.parallel import cores, ordered_map
-from mlp_eval.settings.inputs import Inputs, classes_of, settle_inputs, wanted_by
+from mlp_eval.settings.inputs import classes_of, settle_inputs, wanted_by
 from mlp_eval.store.cache import Progress
 
 LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms
@@ -25,22 +27,30 @@ def fastest_batch_size(model: Model) -> int:
 
 
 class Scorer:
-    """One model, bound to the scaling that these data need."""
+    """One model, bound to the scaling and the order of columns that these data need."""
 
-    def __init__(
-        self, model: Model, inputs: Inputs, batch_size: int, threshold: float | None, multilabel: bool
-    ) -> None:
-        self.model, self.inputs, self.multilabel = model, inputs, multilabel
-        self.forward = Forward(model, inputs.scaling, batch_size)
+    def __init__(self, model: Model, stream: Stream, threshold: float | None) -> None:
+        inputs = settle_inputs(model, stream)
+        if isinstance(inputs, Question):
+            from mlp_eval.settings.candidates import missing_facts
+
+            raise missing_facts(model.source, [], [({}, model)], stream)
+        self.model, self.inputs, self.multilabel = model, inputs, stream.wanted.classes.multilabel
+        self.forward = Forward(model, inputs.scaling, stream.wanted.batch_size)
         self.threshold = 0.5 if threshold is None else threshold
         self.facts = {**model.facts, "scale": inputs.fact}
-        if threshold is not None or multilabel or model.sizes[-1] == 1:
+        if threshold is not None or self.multilabel or model.sizes[-1] == 1:
             self.facts["threshold"] = Fact(
                 f"{self.threshold:g}", "default" if threshold is None else "option"
             )
+        # Only the second of two models can find the columns in another order than its own.
+        header = stream.source.feature_names or stream.wanted.feature_names
+        with reading(stream.name):
+            order = header and columns_by_name(header, wanted_by(model, stream.wanted.classes, True))
+        self.columns = order if order and order != sorted(order) else slice(None)
 
     def __call__(self, features: Array, first_row: int = 0) -> AnyScores:
-        logits = self.forward(features)
+        logits = self.forward(features[:, self.columns])
         if not np.isfinite(logits).all():
             row = first_row + np.isfinite(logits).all(axis=1).argmin()
             raise FileError(
@@ -75,23 +85,16 @@ class Pass:
         self.data, self.progress = data, progress
         self.classes = classes_of(lead, data.class_names, data.options.label_offset, multilabel)
         models = [_with_sigmoids(model) if multilabel else model for model in models]
-        self.stream = data.open(wanted_by(lead, self.classes, labelled, self.batch_size))
+        wanted = wanted_by(lead, self.classes, labelled, self.batch_size)
+        if any(not (model.feature_names or (model.scale and model.scale.columns)) for model in models):
+            wanted = wanted._replace(feature_names=None, column_order=None)  # one goes by position
+        self.stream = data.open(wanted)
         try:
-            self.scorers = [
-                Scorer(each, self._inputs(each), self.batch_size, threshold, multilabel) for each in models
-            ]
+            self.scorers = [Scorer(model, self.stream, threshold) for model in models]
         except BaseException:
             self.stream.close()
             raise
         self._pixel_range = max(scorer.inputs.pixel_range or 0 for scorer in self.scorers)
-
-    def _inputs(self, model: Model) -> Inputs:
-        inputs = settle_inputs(model, self.stream)
-        if isinstance(inputs, Question):
-            from mlp_eval.settings.candidates import missing_facts
-
-            raise missing_facts(model.source, [], [({}, model)], self.stream)
-        return inputs
 
     def _score(self, rows: Rows) -> tuple[Rows, list[AnyScores]]:
         self.stream.check(rows, self._pixel_range)

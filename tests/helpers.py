@@ -97,7 +97,8 @@ def process(*arguments, **how):
 def peak_megabytes(*arguments):
     """The exit code, stderr and peak memory of a command, measured from a small parent."""
     parent = (
-        "import resource, subprocess, sys; code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode;"
+        "import resource, subprocess, sys;"
+        "code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode;"
         "print(code, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     done = subprocess.run(

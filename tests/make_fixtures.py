@@ -8,6 +8,7 @@ import json
 import pickle
 from collections import OrderedDict
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import keras
@@ -130,6 +131,8 @@ def pytorch():
         "state_dict": prefixed,
         "optimizer_states": [adam.state_dict()],
         "loss": torch.tensor(0.1),
+        "class_weights": torch.ones(3),
+        "config": {"beta": [0.9, 0.99]},
     }
     save("torch_checkpoint.ckpt", checkpoint, net, **relu)
     save(
@@ -173,6 +176,11 @@ def pytorch():
     inner = nn.Sequential(nn.Linear(6, 4, bias=False), nn.ReLU(), nn.BatchNorm1d(4, eps=0.1), nn.Dropout())
     net = shaken(nn.Sequential(*steps, inner, nn.Linear(4, 3), nn.LogSoftmax(1)))
     save("torch_sequential.pt", net, net)
+    shallow = plain()
+    with mock.patch("torch.serialization.get_source_lines_and_file", return_value=(["pass"], 0, "module.py")):
+        save(
+            "torch_legacy_sequential.pt", shallow, shallow, legacy=True
+        )  # without torch's source and its path
     wrapped = Wrapper(plain()).eval()
     save("torch_wrapped.pt", wrapped, wrapped)
 
@@ -275,6 +283,9 @@ def keras_models(api, prefix):
 def tensorflow():
     keras_models(tf_keras, "keras2")
     for name, model, inputs in keras_models(keras, "keras3"):
+        if name == "functional":
+            (FOLDER / "keras3_pickled.pkl").write_bytes(pickle.dumps(model))
+            record("keras3_pickled.pkl", model(INPUTS[inputs]), inputs)
         model.export(FOLDER / f"tf2onnx_{name}.onnx", format="onnx")
         record(f"tf2onnx_{name}.onnx", model(INPUTS[inputs]), inputs)  # onnxruntime lacks tf2onnx's Erfc
     steps = [keras.Input((6,)), keras.layers.Lambda(keras.activations.relu), keras.layers.Dense(3)]

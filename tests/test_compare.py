@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import logits, named, passthrough, random_layers, saved_model
+from helpers import logits, named, passthrough, random_layers, saved_model, write_csv
 from scipy.stats import binomtest
 
 import mlp_eval
@@ -62,6 +62,21 @@ def test_classes_and_features_are_matched_by_name():
         passthrough(1, class_names="x,y"), passthrough(1, class_names="y,x"), ([[2], [-2]], ["y", "x"])
     )
     assert (flipped.a.correct, flipped.b.correct) == (2, 0)
+
+
+def test_each_model_gets_the_columns_that_it_would_get_alone():
+    write_csv(
+        "table.csv",
+        [[*"qprs", "label"], *([*row, label] for row, label in zip(FEATURES, LABELS, strict=True))],
+    )
+    by_position = saved_model(A, scale="none")
+    by_name = by_position._replace(feature_names=tuple("pqrs"))
+    for pair in (by_position, by_name), (by_name, by_position):
+        result = mlp_eval.compare(*pair, "table.csv")
+        assert [result.a.correct, result.b.correct] == [
+            mlp_eval.evaluate(each, "table.csv").correct for each in pair
+        ]
+        assert result.difference != 0
 
 
 def test_models_that_share_no_rows_are_refused():

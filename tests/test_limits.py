@@ -52,7 +52,15 @@ def shared_matrices(path):
     path.write_bytes(pickle.dumps({f"fc{at}.weight": matrix for at in range(100)}))
 
 
+def shared_bytes(path):
+    rebuild, arguments, state = np.zeros(1_000_000).__reduce__()
+    state = (*state[:-1], state[-1].decode("latin-1"))
+    copy = type("Copy", (), {"__reduce__": lambda _: (rebuild, arguments, state)})
+    path.write_bytes(pickle.dumps([copy() for _ in range(100)]))
+
+
 WEIGHTS = {
+    "shared bytes": shared_bytes,
     "gzip": lambda path: path.write_bytes(gzip.compress(ZEROS) * 2000),
     "bz2": lambda path: path.write_bytes(bz2.compress(ZEROS) * 2000),
     "zip": zip_bomb,

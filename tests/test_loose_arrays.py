@@ -139,6 +139,12 @@ def test_two_models_in_one_file_are_asked_about():
     assert_computes(loaded(tree, part="critic"), LAYERS)
 
 
+def test_nothing_in_a_state_dict_is_skipped():
+    for stray in "fc.mask", "fc_v.weight":
+        with pytest.raises(mlp_eval.FileError, match=r"fc\.mask|takes 4 inputs"):
+            loaded({"fc.weight": W1.T, stray: W1.T})
+
+
 def test_statistics_beside_the_model_make_the_scaling_a_question():
     model = loaded({"params": named(LAYERS), "mean": np.ones(4), "std": np.ones(4)})
     with pytest.raises(mlp_eval.MissingFacts, match=r"--scale.*beside the model"):

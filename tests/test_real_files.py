@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from helpers import peak_megabytes
 
@@ -73,6 +74,20 @@ def test_options_overrule_the_table_and_are_stored(cli, shared, option, correct)
     assert cli("evaluate --format json", option).json["correct"] == correct
     cli("convert-weights", option)
     assert cli("evaluate --format json").json["correct"] == correct
+
+
+def test_the_book_is_known_in_any_container(shared):
+    nodes, tensors, source = [], [], "x"
+    for at, (weights, bias, _) in enumerate(mlp_eval.load_model().layers):
+        tensors += [
+            onnx.numpy_helper.from_array(weights, f"w{at}"),
+            onnx.numpy_helper.from_array(bias, f"b{at}"),
+        ]
+        for op, constants in [("MatMul", [f"w{at}"]), ("Add", [f"b{at}"]), ("Sigmoid", [])][: 2 + (at < 2)]:
+            nodes.append(onnx.helper.make_node(op, [source, *constants], [source := f"{op}{at}"]))
+    ends = ([onnx.helper.make_tensor_value_info(name, 1, None)] for name in ("x", source))
+    onnx.save(onnx.helper.make_model(onnx.helper.make_graph(nodes, "book", *ends, tensors)), "book.onnx")
+    assert mlp_eval.evaluate(mlp_eval.load_model("book.onnx"), "mnist").correct == 9352
 
 
 def test_two_local_files_that_differ_are_asked_about(cli, shared):

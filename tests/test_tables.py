@@ -61,6 +61,7 @@ FORMS = {
     "trailing separator, no header": table(ROWS, end=",\n"),
     "pandas index": table(with_column("", "7319")),
     "id": table(with_column("Id", ["x1", "x2", "x3", "x4"])),
+    "a column of notes": table([*row, note] for row, note in zip([HEADER, *ROWS], "nwxyz", strict=True)),
     "index, no header": table(with_column("", "0123", ROWS)),
     "r row names": table([HEADER, *with_column("", "1234", ROWS)]),
     "one-hot": table(

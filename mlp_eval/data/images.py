@@ -28,7 +28,7 @@ def folder_source(folder: str, wanted: Wanted, options: DataOptions) -> Source:
     for entry in _entries(folder):
         if wanted.labelled and not entry.is_dir():
             raise FileError(
-                f"{entry.name} is in no class's folder. Images go in a sub-folder for each class."
+                f"{entry.name} is outside the folders, of which there must be one for each class."
             )
         inside = _files(entry, is_class=True)
         files += inside

@@ -36,9 +36,8 @@ class Stream:
     def __init__(self, name: str, source: Source, wanted: Wanted, options: DataOptions) -> None:
         self.name, self.source, self.wanted, self.options = name, source, wanted, options
         self.count = source.total_rows and min(source.total_rows, options.limit or source.total_rows)
-        self.image_shape = source.image_shape
-        if not self.image_shape and is_square(wanted.inputs):
-            self.image_shape = (math.isqrt(wanted.inputs),) * 2
+        if options.split and not source.split:
+            raise UsageError(f"{name} has no splits. Leave out --split.")
         if options.transpose_images and math.isqrt(wanted.inputs) ** 2 != wanted.inputs:
             raise UsageError(
                 f"--transpose-images needs square images, and these have {wanted.inputs} values."
@@ -51,8 +50,8 @@ class Stream:
         self.facts = dict(source.facts)
         if self.pixel_range:
             self.facts["pixel_range"] = Fact(f"0..{self.pixel_range}", "data")
-        elif not source.is_pixels and self.sample.features.min() >= 0:
-            self.image_shape = None
+        is_picture = self.pixel_range and is_square(wanted.inputs)
+        self.image_shape = source.image_shape or ((math.isqrt(wanted.inputs),) * 2 if is_picture else None)
         for option in "label_offset", "transpose_images", "limit":
             if value := getattr(options, option):
                 self.facts[option] = Fact(str(value).lower(), "option")

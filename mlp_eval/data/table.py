@@ -23,6 +23,10 @@ def table_source(path: str, wanted: Wanted, options: DataOptions) -> Source:
     ends = {} if layout.header else {0: "first", layout.width - 1: "last"}
     titles = [ends.get(at, layout.title(at)) for at in columns.labels]
     facts = {"label_column": Fact(listing(titles, 3), columns.origin)} if titles else {}
+    if names:  # a reader can then see which columns went in, and in what order
+        is_by_name = wanted.feature_names or names == wanted.column_order
+        shown = ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])
+        facts["features"] = Fact(shown, "by name" if is_by_name else "by position")
     return Source(_blocks(path, layout, columns), feature_names=names, facts=facts)
 
 

@@ -31,6 +31,9 @@ def choose_columns(layout: Layout, wanted: Wanted, options: DataOptions) -> Colu
     label_widths = {0} if labels else {1, len(wanted.classes.names), *([] if wanted.labelled else [0])}
     if free and len(free) - needed - 1 in label_widths and _is_index(layout, free[0]):
         free = free[1:]
+    notes = [at for at in free if not layout.is_numeric[at] and not _could_be_labels(layout, [at], wanted)]
+    if len(free) - len(notes) - needed == (not labels and wanted.labelled):
+        free = [at for at in free if at not in notes]
     if not labels and (wanted.labelled or (not by_name and len(free) > needed)):
         width = len(free) - needed if len(free) - needed in label_widths - {0} else 1
         if not by_name and len(free) != needed + width:

@@ -92,6 +92,8 @@ class Layout:
         self.header: list[str] | None = None
         self.skipped_lines = 0
         self._find_header(leading)
+        if self.header and self.skipped_lines == leading[-1][0] and len(leading) < LEADING_ROWS:
+            raise FileError("it has a header, but 0 rows.")
         self.decimal_comma = self._has_decimal_commas()
 
     def _merit(self, separator: str) -> tuple[bool, float, bool]:

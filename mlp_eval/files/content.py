@@ -62,9 +62,9 @@ def open_unpacked(path: str) -> IO[bytes]:
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise FileError("it is a folder, a pipe or a device. Name an ordinary file.")
     with open(path, "rb") as file:
-        head = file.read(9)
+        head = file.read(64)
     # A safetensors file starts with a length, which may look like any of these.
-    if not head.endswith(b"\0\0\0\0{"):
+    if head[4:9] != b"\0\0\0\0{":
         for magic, module in COMPRESSIONS.items():
             if head.startswith(magic):
                 return cast(IO[bytes], import_module(module).open(path))

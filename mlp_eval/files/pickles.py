@@ -5,6 +5,7 @@ import math
 import pickle
 import re
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, ClassVar
 
@@ -76,7 +77,9 @@ class _Parser(pickle._Unpickler):
             raise ValueError("a name ends in a carriage return")
         return Record(f"{module}.{name}")
 
-    def persistent_load(self, identity: Any) -> Record:
+    def persistent_load(self, identity: Any) -> Any:
+        if identity[0] == "module":  # a legacy PyTorch file's note of a class, with its source
+            return identity[1]
         return Record("persistent_id", identity)
 
     def get_extension(self, code: int) -> None:
@@ -143,6 +146,8 @@ def build(root: Any, more_builders: Builders | None = None) -> Any:
     builders = {**BUILDERS, **(more_builders or {})}
     built: dict[int, tuple[Any, Any]] = {}  # the original is kept, so that its id is not used again
 
+    uses: Counter[int] = Counter()
+
     def visit(node: Any, depth: int) -> Any:
         if not isinstance(node, (list, tuple, dict, Record)):
             return node
@@ -157,6 +162,7 @@ def build(root: Any, more_builders: Builders | None = None) -> Any:
                 visit(part, depth + 1) for part in (node.state, node.entries, node.elements)
             )
             if node.name in builders:
+                _count_uses(value, uses)
                 value = builders[node.name](value)
         elif isinstance(node, dict):
             value = {key: visit(child, depth + 1) for key, child in node.items()}
@@ -166,6 +172,15 @@ def build(root: Any, more_builders: Builders | None = None) -> Any:
         return value
 
     return visit(root, 0)
+
+
+def _count_uses(record: Record, uses: Counter[int]) -> None:
+    """A builder may copy its content, so a small file could fill the memory by naming one many times."""
+    for parts in record.arguments, record.state:
+        for part in parts[:5] if isinstance(parts, list) else ():
+            if isinstance(part, (str, bytes, list)) and len(part) > 1000:
+                uses[id(part)] += 1
+                limits.check(uses[id(part)], 8, "arrays made from the same bytes")
 
 
 def loads(content: bytes, more_builders: Builders | None = None) -> Any:

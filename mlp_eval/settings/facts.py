@@ -11,12 +11,12 @@ from mlp_eval.activations import FUNCTIONS, IDENTITY, Activation
 from mlp_eval.data.dataset import Dataset, as_dataset, load_data
 from mlp_eval.errors import MissingFacts, Question, UsageError, listing
 from mlp_eval.files.faults import reading
-from mlp_eval.model import Fact, Model
+from mlp_eval.model import Fact, Layer, Model
 from mlp_eval.scaling import FITTED, Scaling, parse_scale
 from mlp_eval.settings.inputs import classes_of, fit, wanted_by
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
-from mlp_eval.weights.known import recognise
+from mlp_eval.weights.known import BOOK, recognise
 from mlp_eval.weights.network import Choices
 from mlp_eval.weights.read import read_network
 
@@ -82,7 +82,9 @@ class Draft:
             needs_activation = not options.activation and missing.questions[0].option != "part"
             raise MissingFacts(path, missing.questions + [ACTIVATION] * needs_activation) from None
         self.path = path
-        self.known = None if self.network.knows_activations else recognise(self.network.stages)
+        stages = self.network.stages
+        is_book_sized = len(stages) == 3 and stages[0].weights.shape == BOOK.sizes[:2]
+        self.known = recognise(self._layers([IDENTITY] * 2, None)) if is_book_sized else None
         self.options = self._without_the_known(options) if fill_only else options
 
     def _without_the_known(self, options: ModelOptions) -> ModelOptions:
@@ -140,11 +142,9 @@ class Draft:
         output = facts["output_activation"].value
         if output != "sigmoid" and network.stages[-1].bias.size == 1:
             raise UsageError("A softmax over a single output is always 1. Leave out --output-activation.")
-        with reading(self.path), np.errstate(all="ignore"):
-            layers = network.fold(self._hidden(facts.get("activation")), options.batchnorm)
         model = Model(
             self.path,
-            layers,
+            self._layers(self._hidden(facts.get("activation")), options.batchnorm),
             output,
             facts,
             scaler=network.scaler,
@@ -162,6 +162,10 @@ class Draft:
             )
         return model._replace(scale=self._scale(model, options))
 
+    def _layers(self, hidden: list[Activation], batchnorm: str | None) -> list[Layer]:
+        with reading(self.path), np.errstate(all="ignore"):
+            return self.network.fold(hidden, batchnorm)
+
     def _facts(self, options: ModelOptions) -> dict[str, Fact]:
         network, known, last = self.network, self.known, self.network.stages[-1]
         hidden = [str(stage.activation or IDENTITY) for stage in network.stages[:-1]]
@@ -169,6 +173,7 @@ class Draft:
             ",".join(hidden[:1] if len(set(hidden)) == 1 else hidden) if network.knows_activations else None
         )
         usual_output = "sigmoid" if last.bias.size == 1 else "softmax"
+        known_scale = known.scale if known and not network.scaler else None
         by_origin = {
             "activation": (",".join(_items(options.activation or ())), stored, known and known.activation),
             "last_activation": (None, last.activation and str(last.activation)),
@@ -179,7 +184,7 @@ class Draft:
                 usual_output,
             ),
             "batchnorm": (options.batchnorm if network.leaves_batchnorm_open else None,),
-            "scale": (options.scale, network.scale and network.scale.name, known and known.scale),
+            "scale": (options.scale, network.scale and network.scale.name, known_scale),
             "fit_on": (options.fit_on.name if options.fit_on else None,),
         }
         facts = {}

@@ -34,8 +34,7 @@ def classes_of(
     model: Model, names: tuple[str, ...] | None = None, offset: int = 0, multilabel: bool = False
 ) -> Classes:
     """`names` are the dataset's, which serve where the model has only numbers."""
-    is_numbered = model.classes in (None, tuple(map(str, range(model.class_count))))
-    fitting = names if is_numbered and names and len(names) == model.class_count else None
+    fitting = names if model.has_numbered_classes and names and len(names) == model.class_count else None
     return Classes(model.class_count, model.classes, model.class_names or fitting, offset, multilabel)
 
 

@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.model import Model
+from mlp_eval.model import Layer, Model
 
 
 class Known(NamedTuple):
@@ -29,8 +29,7 @@ BOOK = Known(
 )
 
 
-def recognise(layers: Sequence[Any]) -> Known | None:
-    """`layers` have `weights` and `bias`."""
+def recognise(layers: Sequence[Layer]) -> Known | None:
     if (len(layers[0].weights), *(layer.bias.size for layer in layers)) != BOOK.sizes:
         return None
     digest = hashlib.sha256()

@@ -42,7 +42,8 @@ TRAINING_WORDS = {
 TRAINING_WORDS |= {"delta", "nabla", "best", "prev", "old", "init", "initial", "update", "updates"}
 LEFT_OVER_FROM_TRAINING = (
     r"(d|last_?)?([xytzah]|out|in|inputs?|outputs?|activations?|deltas?|errors?|mask)s?_?\d*"
-    r"|.*(loss|cost|acc|score|size|shape|dim|epoch|step|layers|units|nodes|neurons|rate|tracked).*|lr|seed"
+    r"|.*(loss|cost|acc|score|size|shape|dim|epoch|step|layers|units|nodes|neurons|rate).*|lr|seed"
+    r"|topology|architecture|structure"
 )
 
 
@@ -84,8 +85,18 @@ def is_left_over(name: str) -> bool:
     )
 
 
+def without_training_state(arrays: dict[str, Array]) -> dict[str, Array]:
+    roles = {name: role_of(name) for name in arrays}
+    known = {role for role in roles.values() if role}
+    return {
+        name: values
+        for name, values in arrays.items()
+        if not _shadows_a_parameter(name, known) and (roles[name] or not is_left_over(name))
+    }
+
+
 def group_by_layer(arrays: dict[str, Array]) -> dict[Key, Group]:
-    """Every array goes to a layer, is known to be training state, or is refused."""
+    """Every array goes to a layer, or is refused."""
     if {"w", "v"} <= {name.lower() for name in arrays} <= set(COLUMN_FORM):
         roles = {name: COLUMN_FORM[name.lower()] for name in arrays}
     else:
@@ -93,13 +104,10 @@ def group_by_layer(arrays: dict[str, Array]) -> dict[Key, Group]:
             arrays = _name_by_position(arrays)
         roles = {name: found for name in arrays if (found := role_of(name))}
     groups: dict[Key, Group] = {}
-    known = set(roles.values())
     for name, values in arrays.items():
-        if _shadows_a_parameter(name, known):
+        if name.endswith("num_batches_tracked"):
             continue
         if name not in roles:
-            if is_left_over(name):
-                continue
             refuse(f"The array {name}, of shape {values.shape},", "is not understood")
         role, key = roles[name]
         if role in groups.setdefault(key, {}):

@@ -18,7 +18,7 @@ NAME_LISTS = ("classes", "class_names", "feature_names")
 def read(document: dict[str, Any]) -> Network:
     facts = document[FACTS_KEY]
     if facts["format"] != FORMAT:
-        raise FileError(f"it is in weights format {facts['format']}, and needs a newer mlp-eval.")
+        raise FileError(f"its format is {facts['format']!r}, not {FORMAT}. It may need a newer mlp-eval.")
     network = Network()
     unread = set(document) - {FACTS_KEY}
     for number, name in enumerate(facts["activations"], 1):
@@ -61,4 +61,4 @@ def _read_scaling(stored: dict[str, Any] | None) -> Scaling | None:
     if not divisor.all() or stored["pixel_range"] not in (None, 1, 255):
         raise FileError("its scaling divides by zero, or has a pixel_range other than 1 or 255.")
     columns = tuple(map(str, stored.get("columns") or ())) or None
-    return Scaling(str(stored["name"]), shift, divisor, stored["pixel_range"], columns)
+    return Scaling(str(stored["name"]) or "unnamed", shift, divisor, stored["pixel_range"], columns)

@@ -37,7 +37,7 @@ def read_zip(archive: "ZipFile", pickle_name: str) -> Any:
     folder = pickle_name.removesuffix("data.pkl")
     names = archive.namelist()
     if folder + "constants.pkl" in names:
-        refuse("TorchScript", "is a program: save the model's state_dict() instead. As it is, it is not read")
+        refuse("TorchScript", "is a program (save the model's state_dict() instead)")
     if folder + "byteorder" in names and read_member(archive, folder + "byteorder") != b"little":
         refuse("A big-endian PyTorch file", "is not read")
     builders = _builders(lambda key: read_member(archive, f"{folder}data/{key}"))
@@ -55,8 +55,7 @@ def read_legacy(content: bytes) -> Any:
     types: dict[str, str] = {}
 
     def note_type(reference: Record) -> None:
-        if reference.arguments[0] == "storage":
-            types[reference.arguments[2]] = reference.arguments[1].kind
+        types[reference.arguments[2]] = reference.arguments[1].kind
 
     pickles.build(root, {"persistent_id": note_type})
     storages = {key: _read_storage(file, types[key]) for key in keys}
@@ -78,8 +77,6 @@ def _builders(read_storage: Callable[[str], bytes]) -> Builders:
     storages: dict[tuple[str, str], Array] = {}
 
     def storage(reference: Record) -> Any:
-        if reference.arguments[0] == "module":  # a legacy file's note of a class, with its source
-            return reference.arguments[1]
         _, storage_type, key, _, _, *view = reference.arguments
         if (key, storage_type.kind) not in storages:
             dtype, content = _dtype(storage_type.kind), read_storage(key)

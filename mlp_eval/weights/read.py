@@ -43,7 +43,8 @@ def _read(content: bytes, path: str, choices: Choices) -> Any:
 
             if pytorch.is_legacy(content):
                 return pytorch.read_legacy(content)
-            return pickles.loads(content, pytorch.TENSOR_BUILDERS)
+            tree = pickles.loads(content, pytorch.TENSOR_BUILDERS)
+            return _read_zip(archive) if (archive := _pickled_keras_file(tree)) else tree
         case "zip":
             return _read_zip(content)
         case "npy":
@@ -63,6 +64,15 @@ def _read(content: bytes, path: str, choices: Choices) -> Any:
         case "idx" | "image":
             raise FileError("it holds data, not weights.")
     raise FileError(f"it is in none of the formats that are read: {FORMATS}.")
+
+
+def _pickled_keras_file(root: Any) -> bytes | None:
+    """Keras pickles a model as a call on its .keras file: Keras 2 as bytes, Keras 3 in a BytesIO."""
+    for argument in getattr(root, "arguments", ())[:1]:
+        content = argument.state[0] if getattr(argument, "name", "") == "_io.BytesIO" else argument
+        if isinstance(content, bytes) and content.startswith(b"PK"):
+            return content
+    return None
 
 
 def _read_json(content: bytes) -> Any:
