@@ -1,5 +1,6 @@
 """The single pass that evaluation, prediction and comparison share: rows in, scores out."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -23,7 +24,7 @@ LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms
 
 def fastest_batch_size(model: Model) -> int:
     """As many rows as stay in the cache, but enough to repay reading a large matrix for each product."""
-    return max(256, min(4096, STACK_VALUES // max(model.sizes)))
+    return 1 << max(8, min(12, round(math.log2(STACK_VALUES / max(model.sizes)))))
 
 
 class Scorer:

@@ -18,7 +18,7 @@ from mlp_eval.errors import MissingFacts
 @click.option("--fail-if-worse", is_flag=True, help="Exit with 3 if B is significantly worse than A.")
 @options.cache
 def compare(console: Console, given: dict[str, Any]) -> int:
-    """Tell whether model B is better than model A on the same rows.
+    """Tell whether model B is better than model A.
 
     Model options fill in only what is not already known of a model.
 

@@ -19,7 +19,9 @@ from mlp_eval.cli.console import Console
 @options.columns
 @options.cache
 def convert_weights(console: Console, given: dict[str, Any]) -> None:
-    """Write a saved model as JSON, with the facts given here (default: the book's network).
+    """Write a saved model as JSON.
+
+    The facts given here are stored with it. Without SOURCE it is the book's network.
 
     \b
     Example:

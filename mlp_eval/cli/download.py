@@ -15,7 +15,9 @@ from mlp_eval.store import catalogue
 )
 @options.cache
 def download(console: Console, given: dict[str, Any]) -> None:
-    """Put a dataset in the cache, and with MNIST the book's weights.
+    """Put a dataset in the cache.
+
+    MNIST comes with the book's weights.
 
     \b
     Example:

@@ -37,7 +37,9 @@ EXAMPLE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "example")
 @options.fraction("--min-recall", "Exit with 3 if any class's recall is below this.")
 @options.cache
 def evaluate(console: Console, given: dict[str, Any]) -> int:
-    """Score a model on labelled data (default: the book's network on MNIST).
+    """Score a model on labelled data.
+
+    With neither named, it is the book's network on MNIST's test set.
 
     \b
     Examples:

@@ -17,7 +17,7 @@ from mlp_eval.errors import UsageError
 @click.option("--show", is_flag=True, help="Draw each image as the network saw it.")
 @options.cache
 def predict(console: Console, given: dict[str, Any]) -> None:
-    """Give the class and probabilities of image files, or of each row of a table or array.
+    """Classify images, or the rows of a table or array.
 
     \b
     Example:
