@@ -78,11 +78,11 @@ class Pass:
         self.started = time.perf_counter()
         lead = models[0]
         self.multilabel = multilabel = multilabel and lead.sizes[-1] > 1
-        if batch_size is not None and batch_size < 1:
-            raise UsageError("batch_size must be at least 1.")
+        if batch_size is not None and (batch_size < 1 or batch_size % 1):
+            raise UsageError("batch_size must be a whole number, and at least 1.")
         if threshold is not None and not (0 <= threshold <= 1 and (multilabel or lead.class_count == 2)):
             raise UsageError("--threshold is a probability, for two classes or for --multilabel.")
-        self.batch_size = batch_size or min(map(fastest_batch_size, models))
+        self.batch_size = int(batch_size or min(map(fastest_batch_size, models)))
         self.data, self.progress = data, progress
         self.classes = classes_of(lead, data.class_names, data.options.label_offset, multilabel)
         models = [_with_sigmoids(model) if multilabel else model for model in models]

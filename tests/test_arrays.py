@@ -76,13 +76,32 @@ def test_containers(run):
     Path("nielsen.pkl.gz").write_bytes(
         gzip.compress(pickle.dumps([(IMAGES[:5], LABELS[:5])] * 2 + [(IMAGES / 255, LABELS)]))
     )
+    np.savez(
+        "validation.npz",
+        x_train=IMAGES[:5],
+        y_train=LABELS[:5],
+        x_val=IMAGES,
+        y_val=LABELS,
+        y_pred=LABELS * 0,
+    )
+    Path("cifar.pkl").write_bytes(pickle.dumps({"data": IMAGES, "labels": LABELS.tolist()}))
+    Path("four.pkl").write_bytes(pickle.dumps(tuple(splits.values())))
+    run("four.pkl").fails(1, "2 of its arrays could be the features")
     np.save("c.npy", IMAGES)
     np.save("fortran.npy", np.asfortranarray(IMAGES.astype(float)))
     np.save("labels.npy", LABELS)
     write_csv("labels.csv", [["id", "label"], *enumerate(LABELS)])
     write_csv("labels.txt", LABELS[:, None])
     write_csv("features.csv", IMAGES.reshape(50, -1))
-    sources = ["keras.npz", "positions.npz", "mnist.pkl", "nielsen.pkl.gz", "c.npy --labels labels.txt"]
+    sources = [
+        "validation.npz",
+        "cifar.pkl",
+        "keras.npz",
+        "positions.npz",
+        "mnist.pkl",
+        "nielsen.pkl.gz",
+        "c.npy --labels labels.txt",
+    ]
     for source in *sources, "fortran.npy --labels labels.csv", "features.csv --labels labels.npy":
         assert run(source).json["confusion_matrix"] == EXPECTED, source
 
@@ -152,6 +171,9 @@ def test_small_label_types_do_not_overflow():
 def test_a_dataframes_columns_are_matched_by_name():
     model = passthrough(2)._replace(feature_names=("a", "b"))
     assert mlp_eval.predict(model, pd.DataFrame({"b": [5.0], "note": ["x"], "a": [1.0]})).names == ["1"]
+    assert mlp_eval.predict(model, pd.Series({"b": 5.0, "a": 1.0})).names == ["1"]
+    with pytest.raises(mlp_eval.FileError, match="row 1, feature 0"):
+        mlp_eval.predict(model, pd.DataFrame({"a": [1, pd.NA], "b": [1, 2]}))
 
 
 @pytest.mark.parametrize("kind", ["idx", "npy", "csv"])

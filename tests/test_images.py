@@ -52,6 +52,11 @@ def with_speck(path):
         lambda path: seven((255, 255, 255, 255), (255, 255, 255, 0), "RGBA").save(path, "PNG"),
         lambda path: seven(0, 255, canvas=(2000, 900), shift=1500).save(path, "GIF"),
         lambda path: Image.fromarray(np.asarray(seven(200, 20)).astype(np.uint16) * 257).save(path, "PNG"),
+        lambda path: ImageOps.expand(seven(0, 255), 1, 0).save(path, "PNG"),
+        lambda path: ImageOps.expand(seven(), 60, 255).save(path, "PNG"),
+        lambda path: Image.fromarray((seven(0, 255) * np.linspace(1, 0.65, 300)).astype("u1")).save(
+            path, "PNG"
+        ),
         rotated_by_exif,
         with_speck,
     ],
@@ -85,7 +90,13 @@ def test_only_a_ready_image_goes_in_unasked():
 
 
 @pytest.mark.parametrize(
-    "image", [Image.new("L", (28, 28)), Image.new("RGB", (90, 90), "white"), Image.new("RGBA", (9, 9))]
+    "image",
+    [
+        Image.new("L", (28, 28)),
+        Image.new("RGB", (90, 90), "white"),
+        Image.new("RGBA", (9, 9)),
+        seven(250, 255),
+    ],
 )
 def test_a_blank_image_is_an_error(image):
     image.save("blank.png")

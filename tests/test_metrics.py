@@ -56,7 +56,9 @@ def test_every_figure(seed):
             labels, predicted, average=average, zero_division=0
         )
         assert list(result[average].values()) == close(expected[:3])
-    by_class = metrics.precision_recall_fscore_support(labels, predicted, labels=every, zero_division=np.nan)
+    by_class = metrics.precision_recall_fscore_support(
+        labels, predicted, labels=every, average=None, zero_division=np.nan
+    )
     for key, expected in zip(("precision", "recall", "f1", "support"), by_class, strict=True):
         assert np.array([each[key] for each in result["classes"]], float) == close(expected)
     for index, each in enumerate(result["classes"]):

@@ -6,7 +6,7 @@ import pytest
 from helpers import passthrough, probabilities, random_layers, saved_model, write_csv
 
 import mlp_eval
-from mlp_eval.data import table_layout
+from mlp_eval.data import table_text
 
 ROWS = [
     ["0.5", "-1.25", "3", "1"],
@@ -56,6 +56,17 @@ FORMS = {
     "title": "Results of run 3\n\n" + CLEAN,
     "padded title": "Results,,,\nYear,2024,,\n" + CLEAN,
     "title, no header": "Results\n" + table(ROWS),
+    "title with commas": "Moons, test, split\n" + CLEAN.replace("label", "kind"),
+    "title with commas, no header": "Moons, test, split\n" + table(ROWS),
+    "title with a number": "Run,3,of,\n" + CLEAN,
+    "saved twice": table(with_column("", "0123", with_column("Unnamed: 0", "7319"))),
+    "joined by pandas": table(with_column("", "0123", [list("0120"), *ROWS])),
+    "one-hot by name": table(
+        [
+            [*"abc", "is_owl", "is_cat", "is_dog"],
+            *([*row[:3], *("01"[row[3] == k] for k in "201")] for row in ROWS),
+        ]
+    ),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "trailing separator": table([HEADER, *ROWS], end=",\n"),
     "trailing separator, no header": table(ROWS, end=",\n"),
@@ -98,13 +109,13 @@ def test_gzip():
 
 
 def test_blocks_end_anywhere(monkeypatch):
-    monkeypatch.setattr(table_layout, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 200)
     rows = with_column("note", ['"two\nlines, and a ""quote"""'] * 400, [HEADER, *ROWS * 100])
     assert_clean(read(table(rows), ignore_column="note"), times=100)
 
 
 def test_whole_numbers_may_give_way_to_others(monkeypatch):
-    monkeypatch.setattr(table_layout, "BLOCK_CHARACTERS", 50)
+    monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 50)
     rows = [[1, 2, 0]] * 100 + [[300, 2, 0]] * 10 + [[1.5, 1.25, 0]] * 10 + [[-1, -2, 0]] * 10
     found, _ = read(table([["a", "b", "label"], *(map(str, row) for row in rows)]), passthrough(2))
     np.testing.assert_allclose(found, probabilities([(np.eye(2), 0)], np.array(rows)[:, :2]), atol=1e-6)
@@ -131,12 +142,28 @@ def test_either_end_could_be_the_labels(column):
     [
         "1,0.5,3,0\n0,2.5,4,0\n1,1,1,0\n",  # sorted by a label that has not changed yet
         "1,0.5,3,3\n0,2.5,4,1\n1,1,1,2\n",  # labels from 1
+        "1,0.5,3,-1\n0,2.5,4,1\n" * 5,  # labels in another coding
         "a,class,c,label\n0,1,3,1\n",
     ],
 )
 def test_a_feature_that_looks_like_labels_is_not_taken_for_them(content):
     with pytest.raises(mlp_eval.MissingFacts, match="--label-column"):
         read(content)
+
+
+def test_classes_that_are_equal_as_numbers_stay_apart():
+    model = saved_model(LAYERS, class_names=["1.1", "1.10", " 2"])
+    assert read("a,b,c,label\n1,2,3,1.10\n1,2,3,1.1\n1,2,3, 2\n", model)[1].tolist() == [1, 0, 2]
+
+
+def test_a_labels_file_must_have_the_same_index():
+    content = table(with_column("", "7319", [HEADER[:3], *(row[:3] for row in ROWS)]))
+    for labels in ",0\n7,1\n3,0\n1,2\n9,1\n", "species\ndog\ncat\nowl\ndog\n":
+        Path("labels").write_text(labels)
+        assert_clean(read(content, labels="labels"))
+    Path("labels").write_text("id,label\n1,2\n3,0\n7,1\n9,1\n")
+    with pytest.raises(mlp_eval.FileError, match="index column differs"):
+        read(content, labels="labels")
 
 
 def test_a_blank_corner_pixel_is_not_the_label(cli):
@@ -163,10 +190,15 @@ def test_a_blank_corner_pixel_is_not_the_label(cli):
         ("a;b;c;label\n1.234;5,5;6;1\n", "decimals or thousands"),
         ("0,1,2,3\n4,5,6,1\n", "may be a header"),
         (table(with_column("extra", "9371")), "4 features, but the model takes 3.*--ignore-column"),
+        (table([list("0120"), *ROWS]), "may be a header"),
+        ("NA,NA,NA,dog\n" + FORMS["text labels"], "line 1, column 0"),
+        (FORMS["a column of notes"].replace("x", '"x'), "line 3 has a stray quote"),
+        (FORMS["a column of notes"].replace("w", '"w').replace("y", '"y'), "line 2 has a stray quote"),
+        ("x,y,z,colour\n1,0.5,2,1\n", "taken from column y"),
         (table([HEADER]), "0 rows"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
-    ids=range(16),
+    ids=range(21),
 )
 def test_faults_name_their_place(content, cause):
     with pytest.raises(mlp_eval.FileError, match=cause):

@@ -1,17 +1,18 @@
-"""Names a source of rows, and hands it to the reader that its content calls for."""
+"""Names a source of rows: a catalogued dataset, a path, or arrays."""
 
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.data import array_sets
-from mlp_eval.data.arrays import Stored, in_memory, open_idx, open_npy
-from mlp_eval.data.source import Block, DataOptions, Source, Wanted, columns_by_name
+from mlp_eval.data.arrays import in_memory, open_idx
+from mlp_eval.data.paths import read_labels, read_path
+from mlp_eval.data.source import DataOptions, Source, Wanted, columns_by_name
 from mlp_eval.data.stream import Stream
 from mlp_eval.errors import FileError, MissingFacts, UsageError
-from mlp_eval.files.content import kind_of_file, open_unpacked
+from mlp_eval.files.content import kind_of_file
 from mlp_eval.files.faults import reading
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
@@ -89,7 +90,7 @@ def load_data(
         raise FileError(
             f"{path}: no such file or folder. The named datasets are {', '.join(catalogue.DATASETS)}."
         )
-    return Dataset(path, lambda wanted, options: _read_path(path, wanted, options), options)
+    return Dataset(path, lambda wanted, options: read_path(path, wanted, options), options)
 
 
 def _texts(columns: str | int | Sequence[str | int]) -> list[str]:
@@ -107,9 +108,15 @@ def as_dataset(data: Any, labelled: bool) -> Dataset:
     features, labels = data if labelled else (data, None)
 
     def read(wanted: Wanted, _: DataOptions) -> Source:
-        values, header = np.asarray(features), [str(name) for name in getattr(features, "columns", ())]
-        if chosen := header and columns_by_name(header, wanted):  # of a DataFrame
-            values, header = values[:, chosen], [header[at] for at in chosen]
+        try:
+            values = np.asarray(features)
+        except ValueError:
+            raise FileError("the rows of features differ in length.") from None
+        # The names of a DataFrame's columns, or of a Series that is one row.
+        names = features.axes[-1] if hasattr(features, "axes") and values.shape[-1] > 1 else ()
+        header = list(names) if all(isinstance(name, str) for name in names) else []
+        if chosen := header and columns_by_name(header, wanted):
+            values, header = values[..., chosen], [header[at] for at in chosen]
         stored_labels = in_memory("labels", np.asarray(labels)) if labelled else None
         source = array_sets.array_source(in_memory("features", values), stored_labels, wanted)
         return source._replace(feature_names=tuple(header) or None)
@@ -133,85 +140,8 @@ def _catalogued(name: str, options: DataOptions, cache: Cache) -> Dataset:
     images, labels = (cache.get(entry) for entry in catalogue.dataset_entries(name, split))
 
     def read(wanted: Wanted, options: DataOptions) -> Source:
-        stored = _read_labels(options.labels, wanted, options) if options.labels else open_idx(labels)
+        stored = read_labels(options.labels, wanted, options)[0] if options.labels else open_idx(labels)
         source = array_sets.array_source(open_idx(images), stored if wanted.labelled else None, wanted)
         return source._replace(split=split)
 
     return Dataset(name, read, options, catalogue.CLASS_NAMES.get(name))
-
-
-def _read_path(path: str, wanted: Wanted, options: DataOptions) -> Source:
-    kind = "folder" if os.path.isdir(path) else kind_of_file(path)
-    labels = _read_labels(options.labels, wanted, options) if options.labels and wanted.labelled else None
-    if kind in ("idx", "npy"):
-        features = _open_array(path, kind)
-        if wanted.labelled and not labels:
-            raise UsageError(
-                f"{path} is one array, of shape {features.shape}. Give its labels with --labels FILE."
-            )
-        source = array_sets.array_source(features, labels, wanted)
-        return source._replace(is_pixels=source.is_pixels or kind == "idx")
-    if not labels:
-        return _read_self_contained(path, kind, wanted, options)
-    source = _read_self_contained(
-        path, kind, wanted._replace(labelled=False), options._replace(label_column=())
-    )
-    return source._replace(blocks=_with_labels(source.blocks, labels))
-
-
-def _read_self_contained(path: str, kind: str, wanted: Wanted, options: DataOptions) -> Source:
-    if kind == "text":
-        from mlp_eval.data.table import table_source
-
-        return table_source(path, wanted, options)
-    if kind in ("zip", "pickle"):
-        arrays = array_sets.npz_members(path) if kind == "zip" else array_sets.pickled_arrays(path)
-        return array_sets.pick(arrays, options, wanted)
-    if kind == "folder" and (arrays := array_sets.idx_files(path)):
-        return array_sets.pick(arrays, options, wanted)._replace(is_pixels=True)
-    if kind == "image" and wanted.labelled:
-        raise UsageError(f"{path} is one image, without a label. Use `predict`, or a folder for each class.")
-    if kind in ("folder", "image"):
-        from mlp_eval.data.images import folder_source, image_source
-
-        return (
-            folder_source(path, wanted, options)
-            if kind == "folder"
-            else image_source([path], None, wanted, options)
-        )
-    if kind == "binary":
-        raise FileError(
-            "it is neither UTF-8 text nor idx, npy, npz, a pickle or an image. Save tables as UTF-8 CSV."
-        )
-    raise FileError(f"it is {kind}, which is read as weights, not as data.")
-
-
-def _open_array(path: str, kind: str) -> Stored:
-    return open_idx(path) if kind == "idx" else open_npy(path, lambda: open_unpacked(path))
-
-
-def _read_labels(path: str, wanted: Wanted, options: DataOptions) -> Stored:
-    with reading(path):
-        kind = kind_of_file(path)
-        if kind in ("idx", "npy"):
-            return _open_array(path, kind)
-        if kind != "text":
-            raise FileError("labels must be in an idx, npy or text file.")
-        from mlp_eval.data.table import table_source
-
-        no_features = Wanted(0, wanted.classes, labelled=True)
-        blocks = table_source(path, no_features, DataOptions(label_column=options.label_column)).blocks
-        labels = [block.labels for block in blocks if block.labels is not None]
-        return in_memory(path, np.concatenate(labels) if labels else np.empty(0))
-
-
-def _with_labels(blocks: Generator[Block, None, None], stored: Stored) -> Generator[Block, None, None]:
-    """For sources that learn their length only at their end."""
-    chunks = list(stored.chunks(1 << 16)) if stored.shape else []
-    labels, rows = np.concatenate(chunks) if chunks else np.empty(0), 0
-    for features, _ in blocks:
-        rows += len(features)
-        if rows <= len(labels):
-            yield Block(features, labels[rows - len(features) : rows])
-    if rows != len(labels):
-        raise FileError(f"it has {rows} rows of features, but {stored.name} has {len(labels)} labels.")

@@ -1,5 +1,7 @@
 """Makes a drawing look as MNIST's digits do."""
 
+import math
+
 import numpy as np
 from PIL import Image
 
@@ -8,6 +10,8 @@ from mlp_eval.errors import FileError
 
 BOX = 20 / 28  # MNIST fitted each digit to 20 by 20, and centred it by mass in 28 by 28
 PAPER = 0.2  # of the strongest ink: anything fainter is noise or shadow
+CONTRAST = 16  # shades: a sheet with no stronger mark is blank
+WORKING_SIDE = 1500
 SPECK = 0.02  # of all the ink: less than this, lying apart at an edge, is no part of the digit
 
 
@@ -17,26 +21,53 @@ def borders(pictures: Array) -> Array:
     return np.concatenate(edges, axis=1).reshape(len(pictures), -1)
 
 
-def as_mnist(image: Image.Image, width: int, height: int) -> Image.Image:
-    pixels = np.asarray(image)
-    paper = np.median(borders(pixels[None]))
+def _ink(pixels: Array) -> Array:
+    """0 for paper to 1 for the strongest ink. The paper may be lit from one side, as in a photo."""
+    rows, columns = np.indices(pixels.shape, np.float32)
+    planes = np.stack([np.ones_like(rows), rows, columns])
+    edge, shades = borders(planes).T, borders(pixels[None])[0]
+    is_paper = np.abs(shades - np.median(shades)) < 80  # and not a stroke that runs off the edge
+    is_paper |= not is_paper.any()
+    marks = pixels - np.tensordot(np.linalg.lstsq(edge[is_paper], shades[is_paper], None)[0], planes, 1)
     # The ink is on whichever side of the paper's shade reaches further.
-    lightest, darkest = float(pixels.max()), float(pixels.min())
-    shades = (np.arange(256) - paper) / (
-        lightest - paper if lightest - paper > paper - darkest else darkest - paper
-    )
-    image = image.point(
-        (255 * np.where(shades < PAPER, 0, np.minimum(shades, 1))).round().astype(int).tolist()
-    )
-    ink = np.asarray(image)
-    if not ink.any():
+    reach = max(marks.max(), marks.min(), key=abs)
+    if abs(reach) < CONTRAST:
         raise FileError("the image is blank.")
+    ink: Array = np.where(marks / reach < PAPER, 0, marks / reach)
+    return ink
+
+
+def _within_margin(pixels: Array) -> Array | None:
+    """What an even margin surrounds, if there is one."""
+    edge = borders(pixels[None])[0]
+    marked = np.abs(pixels - np.median(edge)) > 2 * CONTRAST
+    if not marked.any() or borders(marked[None]).mean() > 0.05:
+        return None
+    rows, columns = (np.flatnonzero(marked.any(axis=axis)) for axis in (1, 0))
+    return pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+
+
+def _unframed(pixels: Array) -> Array:
+    """The sheet inside a frame, or the panel inside a figure's margin."""
+    sheet = _within_margin(pixels)
+    if sheet is None or min(sheet.shape) < 16:
+        return pixels
+    sheet = sheet[2:-2, 2:-2]  # its edge may be blurred
+    if abs(np.median(borders(sheet[None])) - np.median(borders(pixels[None]))) < 2 * CONTRAST:
+        return pixels
+    drawn = _within_margin(sheet)
+    # A boxy zero is a frame too, but around nothing.
+    return _unframed(sheet) if drawn is not None and np.ptp(drawn) > 2 * CONTRAST else pixels
+
+
+def as_mnist(image: Image.Image, width: int, height: int) -> Image.Image:
+    image = image.reduce(math.ceil(max(image.size) / WORKING_SIDE))
+    ink = _ink(_unframed(np.asarray(image, np.float32)))
+    image = Image.fromarray(ink.astype(np.float32))
     (left, right), (top, bottom) = _extent(ink.sum(axis=0)), _extent(ink.sum(axis=1))
     zoom = BOX * min(width / (right - left), height / (bottom - top))
     size = max(1, round((right - left) * zoom)), max(1, round((bottom - top) * zoom))
-    digit = np.asarray(
-        image.crop((left, top, right, bottom)).convert("F").resize(size, Image.Resampling.LANCZOS)
-    )
+    digit = np.asarray(image.crop((left, top, right, bottom)).resize(size, Image.Resampling.LANCZOS))
     digit = np.clip(digit / digit.max(), 0, 1)  # a thin stroke fades as it shrinks
     row, column = (
         np.average(np.arange(len(mass)), weights=mass) for mass in (digit.sum(axis=1), digit.sum(axis=0))

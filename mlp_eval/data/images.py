@@ -37,6 +37,8 @@ def folder_source(folder: str, wanted: Wanted, options: DataOptions) -> Source:
         raise FileError("it holds neither idx files nor images.")
     for name in dict.fromkeys(labels) if wanted.labelled else ():
         if wanted.classes.index(name) < 0:  # told now, not after reading the images before it
+            if "train" in splits and not split:
+                raise UsageError(f"{folder} holds splits, not classes. Name one of its folders as --data.")
             wanted.classes.encode(np.array([name], object), labels.index(name))
     source = image_source(files[: options.limit], labels if wanted.labelled else None, wanted, options)
     return source._replace(split=split)

@@ -40,11 +40,15 @@ class Classes:
         self.is_named = bool(names or stored)
         self.offset = offset
         self.multilabel = multilabel
-        self._by_text = {name: index for source in (names, stored) for index, name in enumerate(source or ())}
+        self._by_text = {
+            name.strip(): index for source in (names, stored) for index, name in enumerate(source or ())
+        }
         self._by_folded_text = {name.casefold(): index for name, index in self._by_text.items()}
         if len(self._by_folded_text) < len(self._by_text):
             self._by_folded_text = {}
         self._by_value = self._values(count, stored, None if offset else names)
+        numbers = [number for number in map(_number, stored or names or ()) if number is not None]
+        self.differ_only_as_text = len(set(numbers)) < len(numbers)  # such as 1.1 and 1.10
         self._is_positional = self._by_value == {index: index for index in range(count)}
 
     @staticmethod
@@ -73,10 +77,15 @@ class Classes:
         return -1 if number is None else self._by_value.get(number - self.offset, -1)
 
     def could_label(self, cells: Sequence[str]) -> bool:
-        """Labels 1..K count too, so that they end in their own error, not in another column's use."""
-        distinct = set(cells)
-        return all(self.index(cell) >= 0 for cell in distinct) or all(
-            _number(cell) in range(1, len(self.names) + 1) for cell in distinct
+        """Labels in another coding count too: they must end in an error, not in another column's use."""
+        distinct, count = set(cells), len(self.names)
+        numbers = set(map(_number, distinct))
+        is_whole = all(number is not None and number.is_integer() for number in numbers)
+        is_recoded = is_whole and 1 < len(numbers) <= min(count, len(cells) / 4)
+        return (
+            is_recoded
+            or numbers <= set(range(1, count + 1))
+            or all(self.index(cell) >= 0 for cell in distinct)
         )
 
     def encode(self, labels: Array, first_row: int) -> Array:
@@ -111,6 +120,8 @@ class Classes:
             return UsageError(
                 f"In the data, {start}. Give the model's {count} classes in order with --class-names."
             )
+        if number is not None and self.offset and not self._is_positional:
+            return UsageError(f"The model's own classes are {listing(self.names)}. Leave out --label-offset.")
         if number is None or not self._is_positional:
             return FileError(f"{start}, which is none of the model's {count} classes: {listing(self.names)}.")
         if not number.is_integer():

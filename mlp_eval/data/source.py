@@ -60,6 +60,7 @@ class Source(NamedTuple):
     image_shape: tuple[int, ...] | None = None
     feature_names: tuple[str, ...] | None = None
     files: list[str] | None = None  # one for each row
+    keys: list[str] | None = None  # the first cells of an index column
     facts: Mapping[str, Fact] = {}
 
 

@@ -64,8 +64,9 @@ class Stream:
                     features, labels = _first(block, limit and limit - start)
                     if self.options.transpose_images:
                         features = features.reshape(-1, side, side).swapaxes(1, 2).reshape(features.shape)
-                    encoded = np.empty(0) if labels is None else self.wanted.classes.encode(labels, start)
-                    yield Rows(start, features, encoded)
+                    yield Rows(
+                        start, features, np.empty(0) if labels is None else self._encode(labels, start)
+                    )
                     start += len(features)
                     if start == limit:
                         break
@@ -73,6 +74,17 @@ class Stream:
                 self.source.blocks.close()
             if not start:
                 raise FileError("it has 0 rows, and at least 1 is needed.")
+
+    def _encode(self, labels: Array, first_row: int) -> Array:
+        try:
+            return self.wanted.classes.encode(labels, first_row)
+        except FileError as error:
+            column = self.source.facts.get("label_column")
+            if not column or column.origin == "option":
+                raise
+            raise FileError(
+                f"{error} The labels were taken from column {column.value}: see --label-column."
+            ) from None
 
     def _read_ahead(self) -> Rows:
         for rows in self._rest:

@@ -10,8 +10,9 @@ import numpy as np
 
 from mlp_eval.activations import Array
 from mlp_eval.data.source import Block, DataOptions, Source, Wanted
-from mlp_eval.data.table_columns import Columns, choose_columns
-from mlp_eval.data.table_layout import FILLER, Layout, open_text, read_lines, split_rows, to_number
+from mlp_eval.data.table_columns import Columns, choose_columns, is_index
+from mlp_eval.data.table_layout import Layout
+from mlp_eval.data.table_text import FILLER, open_text, read_lines, split_rows, to_number
 from mlp_eval.errors import FileError, listing
 from mlp_eval.model import Fact
 
@@ -27,15 +28,16 @@ def table_source(path: str, wanted: Wanted, options: DataOptions) -> Source:
         is_by_name = wanted.feature_names or names == wanted.column_order
         shown = ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])
         facts["features"] = Fact(shown, "by name" if is_by_name else "by position")
-    return Source(_blocks(path, layout, columns), feature_names=names, facts=facts)
+    has_keys = 0 not in (*columns.features, *columns.labels) and is_index(layout, 0)
+    blocks = _blocks(path, _Parser(layout, columns, wanted.classes.differ_only_as_text))
+    return Source(blocks, feature_names=names, facts=facts, keys=layout.column(0) if has_keys else None)
 
 
-def _blocks(path: str, layout: Layout, columns: Columns) -> Generator[Block, None, None]:
-    parser = _Parser(layout, columns)
+def _blocks(path: str, parser: "_Parser") -> Generator[Block, None, None]:
     line = 1
     with open_text(path) as file:
         while lines := read_lines(file):
-            skipped = max(0, layout.skipped_lines + 1 - line)
+            skipped = max(0, parser.layout.skipped_lines + 1 - line)
             if block := parser.parse(lines[skipped:], line + skipped):
                 yield block
             line += len(lines)
@@ -44,13 +46,15 @@ def _blocks(path: str, layout: Layout, columns: Columns) -> Generator[Block, Non
 class _Parser:
     """NumPy's parser takes clean blocks. Any other block goes cell by cell, which can name a fault."""
 
-    def __init__(self, layout: Layout, columns: Columns) -> None:
+    def __init__(self, layout: Layout, columns: Columns, labels_are_text: bool) -> None:
         self.layout = layout
         self.columns = columns
         # Pairs of types for features and labels, the quickest first. One that fails is not tried again.
         self.types = [("u1", "f8"), ("f8", "f8"), ("u1", "O"), ("f8", "O")]
         if layout.decimal_comma:
             self.types = [] if layout.separator == "," else [("f8", "f8")]
+        if labels_are_text:
+            self.types = [pair for pair in self.types if pair[1] == "O"]
         in_file_order = sorted(columns.features), sorted(columns.labels)
         self.orders = [
             None if chosen == ordered else np.searchsorted(ordered, chosen)
@@ -83,6 +87,8 @@ class _Parser:
             warnings.simplefilter("error")  # older NumPy reads 1.5 as the integer 1, and only warns
             separator = None if self.layout.separator == " " else self.layout.separator
             table = np.loadtxt(lines, dtype, comments=None, delimiter=separator, quotechar='"', ndmin=1)
+        if len(table) < len(lines):
+            raise ValueError("a quote spans lines")
         features, labels = (self._gather(table, role) for role in (0, 1))
         if any(part.dtype.kind == "f" and not np.isfinite(part).all() for part in (features, labels)):
             raise ValueError("not finite")

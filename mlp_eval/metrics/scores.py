@@ -58,6 +58,8 @@ class Scores:
 
     def is_in_top(self, k: int, labels: Array) -> Array:
         """Ties go to the earlier class, as they do in the prediction."""
+        if k == 1:  # which a threshold moves too
+            return self.is_right(labels)
         own = self.ranking.take(self._row_starts + labels)[:, None]
         is_earlier = np.arange(self.ranking.shape[1]) < labels[:, None]
         ahead: Array = ((self.ranking > own) | ((self.ranking == own) & is_earlier)).sum(axis=1)
