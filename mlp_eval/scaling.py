@@ -30,11 +30,6 @@ class Scaling(NamedTuple):
         """About the size of the largest values that it was made for."""
         return float(np.max(np.abs(self.shift) + np.abs(self.divisor)))
 
-    @property
-    def is_for_raw_data(self) -> bool:
-        """Rather than for data that some earlier step had brought near 0..1."""
-        return self.reach > 2
-
     def apply(self, features: Array) -> Array:
         scaled: Array = np.subtract(features, self.shift, dtype=np.float64)
         scaled /= self.divisor

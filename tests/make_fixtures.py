@@ -92,6 +92,16 @@ class Residual(nn.Module):
         return self.last(x + self.inner(x).relu())
 
 
+class Subclassed(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.dense1, self.dense2 = keras.layers.Dense(5, "relu"), keras.layers.Dense(5, "relu")
+        self.output_layer = keras.layers.Dense(3, "softmax")
+
+    def call(self, x):
+        return self.output_layer(self.dense2(self.dense1(x)))
+
+
 def shaken(module):
     """With batch norms that do something."""
     for name, tensor in module.state_dict().items():
@@ -216,7 +226,7 @@ def pytorch():
     torch.save(layer_norm.state_dict(), refused("torch_layer_norm.pth", "1.weight"))
     weight_norm = nn.Sequential(nn.utils.weight_norm(nn.Linear(6, 4)), nn.Linear(4, 3))
     torch.save(weight_norm.state_dict(), refused("torch_weight_norm.pth", "weight_g"))
-    torch.save(nn.Sequential(Residual(), nn.Linear(3, 3)), refused("torch_own_layer.pt", "Residual"))
+    torch.save(Wrapper(nn.Sequential(Residual(), nn.Linear(3, 3))), refused("torch_own_layer.pt", "Residual"))
 
 
 def keras_models(api, prefix):
@@ -290,6 +300,15 @@ def tensorflow():
         record(f"tf2onnx_{name}.onnx", model(INPUTS[inputs]), inputs)  # onnxruntime lacks tf2onnx's Erfc
     steps = [keras.Input((6,)), keras.layers.Lambda(keras.activations.relu), keras.layers.Dense(3)]
     keras.Sequential(steps).save(refused("keras3_lambda.keras", "Lambda"))
+    linear = keras.Sequential([keras.Input((6,)), keras.layers.Dense(1)])
+    linear.compile("sgd", "binary_crossentropy")
+    linear.save(refused("keras3_no_logit.keras", "logit"))
+    linear.compile("sgd", keras.losses.BinaryCrossentropy(from_logits=True))
+    linear.save(FOLDER / "keras3_logit.keras")
+    record("keras3_logit.keras", keras.ops.sigmoid(linear(INPUTS["table"])))
+    own = Subclassed()
+    record("keras3_subclassed.weights.h5", own(INPUTS["table"]), activation="relu")
+    own.save_weights(FOLDER / "keras3_subclassed.weights.h5")
 
 
 def scikit_learn():

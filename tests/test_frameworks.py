@@ -147,6 +147,50 @@ def test_other_estimators_are_refused(cli, estimator, cause):
     cli("convert-weights net.joblib").fails(1, cause)
 
 
+def test_a_scaler_beside_the_model_is_applied():
+    features, labels = training_rows()
+    pipeline = make_pipeline(StandardScaler(), classifier()).fit(features, labels)
+    joblib.dump({"scaler": pipeline[0], "model": pipeline[1]}, "net.joblib")
+    assert mlp_eval.evaluate(
+        mlp_eval.load_model("net.joblib"), (features, labels)
+    ).accuracy == pipeline.score(features, labels)
+
+
+@pytest.mark.parametrize(
+    ("scale", "prepare"),
+    [("minmax", MinMaxScaler().fit_transform), ("0.5,0.25", lambda x: (x / 255 - 0.5) * 4)],
+)
+def test_a_stated_scaling_runs_before_the_models_own(cli, scale, prepare):
+    pixels, labels = np.random.default_rng(0).integers(0, 200, (60, 64)), np.arange(60) % 3
+    pipeline = make_pipeline(StandardScaler(), classifier()).fit(prepare(pixels), labels)
+    joblib.dump(pipeline, "net.joblib")
+    model = mlp_eval.load_model("net.joblib", scale=scale, fit_on=pixels if scale == "minmax" else None)
+    np.testing.assert_allclose(
+        mlp_eval.predict(model, pixels).probabilities, pipeline.predict_proba(prepare(pixels)), atol=1e-6
+    )
+
+
+def test_one_large_count_does_not_make_a_table_pixels():
+    counts = np.random.default_rng(0).poisson(0.5, (60, 64))
+    joblib.dump(make_pipeline(StandardScaler(), classifier()).fit(counts, np.arange(60) % 3), "net.joblib")
+    counts[0, 0] = 130
+    with pytest.raises(mlp_eval.MissingFacts, match="--scale"):
+        mlp_eval.predict(mlp_eval.load_model("net.joblib"), counts)
+
+
+def test_compare_leaves_a_model_with_its_own_scaler_alone(cli):
+    np.savez("data.npz", x=ORACLE["inputs"]["table"], y=np.arange(12) % 3)
+    pair = [FIXTURES / "keras3_sequential.keras", FIXTURES / "torch_two_models.pth"]
+    result = cli("compare --data data.npz --activation relu --scale /2 --part ema --format json", pair).json
+    assert [result[side]["model"]["scale"]["value"] for side in "ab"] == ["Normalization", "/2"]
+    assert (
+        cli(
+            "compare --data data.npz --activation relu --part ema", [FIXTURES / "torch_state.pth", pair[1]]
+        ).code
+        == 0
+    )
+
+
 @pytest.mark.parametrize("trained_on", [255, 1])
 def test_a_scaler_fitted_on_pixels_takes_either_range(trained_on):
     pixels = np.random.default_rng(0).integers(0, 256, (60, 64)).astype(np.uint8)

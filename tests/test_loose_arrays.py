@@ -59,6 +59,14 @@ FORMS = {
         "optimizer": named(LAYERS) | {"t": 3},
         "losses": [0.5, 0.2],
     },
+    "best": {"epoch": 3, "best": named(LAYERS)},
+    "notes beside": named(LAYERS) | {"num_classes": np.array(3), "classes": np.arange(3), "bias_lr": 0.1},
+    "by number": {"weights": {"h1": W1, "h2": W2, "out": W3}, "biases": {"b2": B2, "b1": B1, "out": B3}},
+    "layers named like training state": {
+        f"{name}.{role}": part.T
+        for name, layer in zip(["fc1", "opt_fc", "fc2"], LAYERS, strict=True)
+        for role, part in zip(["weight", "bias"], layer, strict=True)
+    },
     "moments beside": named(LAYERS) | moments("m") | moments("v_") | moments("d") | moments("", "_momentum"),
     "moments in dicts": {"params": named(LAYERS), "m": moments(""), "v": moments("")},
 }
@@ -106,10 +114,27 @@ def test_no_biases():
     assert_computes(loaded(WEIGHTS), expected)
 
 
-def test_a_single_unit_may_have_plain_numbers():
-    tree = {"W": W1.T, "b": B1, "V": W2[:, 0], "c": 0.25}
-    model = mlp_eval.load_model(write_json("net.json", tree), activation="tanh")
-    assert_computes(model, [LAYERS[0], (np.column_stack([0 * B1, W2[:, 0]]), [0, 0.25])])
+@pytest.mark.parametrize(
+    "tree",
+    [
+        {"W": W1.T, "b": B1, "V": W2[:, 0], "c": 0.25},
+        [W1, B1, W2[:, :1], 0.25],
+        {"weights": [W1, W2[:, :1]], "biases": [B1, 0.25]},
+        {"hiddenWeights": W1, "hiddenBias": B1, "outputWeights": W2[:, :1], "outputBias": 0.25},
+    ],
+)
+def test_a_single_unit_may_have_plain_numbers(tree):
+    for model in loaded(tree), mlp_eval.load_model(write_json("net.json", tree), activation="tanh"):
+        assert_computes(model, [LAYERS[0], (np.column_stack([0 * B1, W2[:, 0]]), [0, 0.25])])
+
+
+def test_one_dump_after_another():
+    Path("dumps").write_bytes(pickle.dumps(WEIGHTS) + pickle.dumps(BIASES))
+    with open("saves", "wb") as file:
+        for array in named(LAYERS).values():
+            np.save(file, array)
+    for path in "dumps", "saves":
+        assert_computes(mlp_eval.load_model(path, activation="tanh"), LAYERS)
 
 
 def test_square_layers_alone_are_asked_about():
@@ -133,8 +158,8 @@ def test_an_order_that_names_and_shapes_leave_open_is_asked_about():
 
 
 def test_two_models_in_one_file_are_asked_about():
-    tree = {"generator": named(random_layers(2, 3, 4)), "critic": named(LAYERS)}
-    with pytest.raises(mlp_eval.MissingFacts, match="generator, critic"):
+    tree = {"best": named(random_layers(2, 3, 4)), "critic": named(LAYERS)}
+    with pytest.raises(mlp_eval.MissingFacts, match="best, critic"):
         loaded(tree)
     assert_computes(loaded(tree, part="critic"), LAYERS)
 

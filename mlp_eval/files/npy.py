@@ -8,6 +8,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from mlp_eval.errors import FileError
+from mlp_eval.files import limits
 
 
 class Header(NamedTuple):
@@ -32,12 +33,18 @@ def read_header(file: IO[bytes]) -> Header:
 
 
 def loads(content: bytes) -> Any:
-    """A whole array. One of Python objects goes through the restricted unpickler."""
+    """A whole array, or a list of them if `np.save` wrote several. Objects go to the restricted unpickler."""
     file = io.BytesIO(content)
-    shape, fortran_order, dtype = read_header(file)
-    if dtype.hasobject:
-        from mlp_eval.files import pickles
+    arrays: list[Any] = []
+    while file.tell() < len(content) or not arrays:
+        limits.check(len(arrays), limits.TENSORS, "entries")
+        shape, fortran_order, dtype = read_header(file)
+        if dtype.hasobject:
+            from mlp_eval.files import pickles
 
-        return pickles.loads(file.read())
-    values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
-    return values.reshape(shape, order="F" if fortran_order else "C")
+            arrays.append(pickles.build(pickles.parse(file)))
+        else:
+            values = np.frombuffer(content, dtype, math.prod(shape), file.tell())
+            arrays.append(values.reshape(shape, order="F" if fortran_order else "C"))
+            file.seek(values.nbytes, io.SEEK_CUR)
+    return arrays if len(arrays) > 1 else arrays[0]

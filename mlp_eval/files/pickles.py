@@ -184,8 +184,14 @@ def _count_uses(record: Record, uses: Counter[int]) -> None:
 
 
 def loads(content: bytes, more_builders: Builders | None = None) -> Any:
+    """Several pickles in a row, as repeated `pickle.dump` writes them, come back as a list."""
+    file, end = io.BytesIO(content), len(content.rstrip(b"\0\r\n "))
     try:
-        return build(parse(io.BytesIO(content)), more_builders)
+        trees = [parse(file)]
+        while file.tell() < end:
+            limits.check(len(trees), limits.TENSORS, "entries")
+            trees.append(parse(file))
+        return build(trees if len(trees) > 1 else trees[0], more_builders)
     except FileError:
         raise
     except Exception:

@@ -17,7 +17,7 @@ from mlp_eval.settings.inputs import classes_of, fit, wanted_by
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
 from mlp_eval.weights.known import BOOK, recognise
-from mlp_eval.weights.network import Choices
+from mlp_eval.weights.network import Choices, Network
 from mlp_eval.weights.read import read_network
 
 ORIGINS = ("option", "file", "known model", "default")
@@ -63,6 +63,21 @@ def _items(value: str | Sequence[str]) -> list[str]:
     ]
 
 
+def _read(path: str, options: ModelOptions, fill_only: bool) -> Network:
+    order = _items(options.layer_order) if options.layer_order else None
+    offered = Choices(options.part, options.layout, order, options.batchnorm_eps)
+    choices = Choices(batchnorm_eps=options.batchnorm_eps) if fill_only else offered
+    while True:
+        try:
+            return read_network(path, choices)
+        except MissingFacts as missing:
+            name = missing.questions[0].option.replace("-", "_")
+            if getattr(choices, name) or not getattr(offered, name):
+                questions = missing.questions + [ACTIVATION] * (not options.activation and name != "part")
+                raise MissingFacts(path, questions) from None
+            choices = choices._replace(**{name: getattr(offered, name)})
+
+
 class Draft:
     """A weights file and the options given with it. With `fill_only`, options never overrule."""
 
@@ -73,14 +88,7 @@ class Draft:
         options = options._replace(scale=options.scale and options.scale.strip().lower())
         if options.fit_on and options.scale not in FITTED:
             raise UsageError("--fit-on goes with --scale standard or --scale minmax.")
-        order = _items(options.layer_order) if options.layer_order else None
-        try:
-            self.network = read_network(
-                path, Choices(options.part, options.layout, order, options.batchnorm_eps)
-            )
-        except MissingFacts as missing:
-            needs_activation = not options.activation and missing.questions[0].option != "part"
-            raise MissingFacts(path, missing.questions + [ACTIVATION] * needs_activation) from None
+        self.network = _read(path, options, fill_only)
         self.path = path
         stages = self.network.stages
         is_book_sized = len(stages) == 3 and stages[0].weights.shape == BOOK.sizes[:2]
@@ -92,7 +100,7 @@ class Draft:
         known = {
             "activation": self.known or network.knows_activations or len(network.stages) == 1,
             "output_activation": self.known or network.output,
-            "scale": self.known or network.scale or (network.scaler and network.scaler.is_for_raw_data),
+            "scale": self.known or network.scale or network.scaler,
             "class_names": network.class_names,
         }
         known["fit_on"] = known["scale"]
@@ -105,8 +113,9 @@ class Draft:
         has_activation = (
             options.activation or network.knows_activations or self.known or len(network.stages) == 1
         )
+        hint = f" (the file mentions {listing(network.mentions)})" if network.mentions else ""
         is_open = (
-            (ACTIVATION, not has_activation),
+            (ACTIVATION._replace(about=ACTIVATION.about + hint), not has_activation),
             (BATCHNORM, network.leaves_batchnorm_open and not options.batchnorm),
             (FIT_ON, options.scale in FITTED and options.fit_on is None),
         )
@@ -132,7 +141,8 @@ class Draft:
 
     def _variants(self) -> Iterator[tuple[dict[str, str], Model]]:
         names = [question.option for question in self.questions]
-        for values in product(*(LIKELY[name] for name in names)):
+        likely = {**LIKELY, "activation": dict.fromkeys([*self.network.mentions, *LIKELY["activation"]])}
+        for values in product(*(likely[name] for name in names)):
             answers: dict[str, Any] = dict(zip(names, values, strict=True))
             yield answers, self._model(self.options._replace(**answers))
 

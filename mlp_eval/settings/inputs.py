@@ -73,14 +73,16 @@ def _for_stream(scaling: Scaling, fact: Fact, stream: Stream) -> Inputs:
 
 def _is_plain(stream: Stream) -> bool:
     """Whether the pixels are certainly 0..1 or 0..255, and not in some range between."""
-    return stream.pixel_range == 1 or bool(stream.source.files or stream.sample.features.max() >= BRIGHT)
+    return stream.pixel_range == 1 or bool(
+        stream.source.files or (stream.sample.features >= BRIGHT).mean() > 0.01
+    )
 
 
 def _range_expected(scaler: Scaling) -> int | None:
     """A scaler's own numbers tell which pixels it was made for."""
     if scaler.shift.min() < 0:
         return None
-    return 255 if 100 <= scaler.reach <= 400 else None if scaler.is_for_raw_data else 1
+    return 255 if 100 <= scaler.reach <= 400 else 1 if scaler.reach <= 2 else None
 
 
 def _unstated(model: Model, own: Scaling | None, stream: Stream) -> Inputs | Question:
@@ -101,13 +103,20 @@ def _combined(stated: Scaling, own: Scaling) -> Scaling:
     """The stated scaling together with the model's own, so that nothing is divided twice."""
     if stated.resembles(NONE) and not stated.pixel_range:
         return own if own.pixel_range == 255 else own._replace(pixel_range=None)
-    if stated.by_column:
-        return stated
-    if not own.is_for_raw_data:
-        return stated if stated.resembles(UNIT.then(own)) else stated.then(own)
-    if stated.resembles(UNIT) or stated.resembles(own):
+    if stated.resembles(own) or (own.pixel_range == 255 and stated.resembles(UNIT)):
         return own
-    raise UsageError(f"The model scales its own input ({own.name}), not as {stated.name}. Leave out --scale.")
+    if own.pixel_range == 1 and stated.resembles(UNIT.then(own)):
+        return stated
+    # Otherwise both run, if the model's own numbers suit what the stated scaling gives.
+    if stated.name == "standard":
+        follows = np.allclose(own.shift, 0, atol=0.25) and np.allclose(own.divisor, 1, atol=0.25)
+    else:
+        follows = own.reach <= 2 or (stated.shift.min() > 0 > own.shift.min() and own.reach < 10)
+    if not follows:
+        raise UsageError(
+            f"The model scales its own input ({own.name}), not as {stated.name}. Leave out --scale."
+        )
+    return stated.then(own)
 
 
 def _expect_eight_bits(stated: Scaling, stream: Stream) -> None:

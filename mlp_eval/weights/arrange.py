@@ -159,12 +159,13 @@ def _the_chain(denses: list[Dense], layouts: list[str], order: list[str] | None)
     """The only order and orientation that names and shapes leave."""
     if order:
         denses = sorted(denses, key=lambda dense: order.index(dense.name))
-    attempts = [[denses]] if order else [_runs(denses)]
+    attempts: list[tuple[list[list[Dense]], dict[Key, int]]]
+    attempts = [([denses], {})] if order else [(_runs(denses), _named_ends(denses))]
     # W1, W2 number the steps. Modules such as fc1, fc2 may run in any order, which shapes can show.
     if not order and all(dense.name != dense.weights.name for dense in denses) and len(layouts) == 1:
-        attempts.append([[dense] for dense in denses])
-    for runs in attempts:
-        found = [(layout, chain) for layout in layouts for chain in islice(_chains(runs, layout), 2)]
+        attempts.append(([[dense] for dense in denses], {}))
+    for runs, ends in attempts:
+        found = [(layout, chain) for layout in layouts for chain in islice(_chains(runs, ends, layout), 2)]
         if len(found) == 1:
             return found[0]
         if len({layout for layout, _ in found}) > 1:
@@ -183,6 +184,10 @@ def _stem(key: Key) -> Key:
     return tuple(word if isinstance(word, str) else 0 for word in key)
 
 
+def _numbers(key: Key) -> list[int]:
+    return [word for word in key if isinstance(word, int)]
+
+
 def _runs(denses: list[Dense]) -> list[list[Dense]]:
     """Layers whose names differ only in their numbers, in the order of those numbers."""
     runs: dict[Key, list[Dense]] = {}
@@ -191,14 +196,19 @@ def _runs(denses: list[Dense]) -> list[list[Dense]]:
     return list(runs.values())
 
 
-def _chains(runs: list[list[Dense]], layout: str) -> Iterator[list[Dense]]:
-    """Each interleaving of the runs in which every layer takes what the one before it gives."""
-    denses = [dense for run in runs for dense in run]
-    fixed = {}
+def _named_ends(denses: list[Dense]) -> dict[Key, int]:
+    """The positions of layers with names such as fc_in and fc_out."""
+    ends = {}
     for position, markers in (0, FIRST_WORDS), (len(denses) - 1, LAST_WORDS):
         marked = [dense.key for dense in denses if markers & set(dense.key)]
-        if len(marked) == 1 and len(runs) > 1:
-            fixed[marked[0]] = position
+        if len(marked) == 1:
+            ends[marked[0]] = position
+    return ends
+
+
+def _chains(runs: list[list[Dense]], ends: dict[Key, int], layout: str) -> Iterator[list[Dense]]:
+    """Each interleaving of the runs in which every layer takes what the one before it gives."""
+    denses = [dense for run in runs for dense in run]
     paths: list[tuple[list[Dense], tuple[int, ...]]] = [([], (0,) * len(runs))]
     steps = 0
     while paths:
@@ -207,7 +217,7 @@ def _chains(runs: list[list[Dense]], layout: str) -> Iterator[list[Dense]]:
             yield chain
         for index, (run, count) in enumerate(zip(runs, taken, strict=True)):
             steps += 1
-            if count == len(run) or fixed.get(run[count].key, len(chain)) != len(chain):
+            if count == len(run) or ends.get(run[count].key, len(chain)) != len(chain):
                 continue
             if not _breaks([*chain[-1:], run[count]], layout):
                 paths.append(([*chain, run[count]], (*taken[:index], count + 1, *taken[index + 1 :])))
@@ -221,6 +231,8 @@ def _pair_by_size(chain: list[Dense], loose_biases: list[Tensor], layout: str) -
     for bias in loose_biases:
         size = bias.values.size
         fitting = [at for at, dense in enumerate(chain) if dense.matrix(layout).shape[1] == size]
+        if len(fitting) > 1:
+            fitting = [at for at in fitting if _numbers(chain[at].key) == _numbers(words(bias.name))]
         if len(fitting) != 1 or chain[fitting[0]].bias:
             raise FileError(f"the bias {bias.name} has no weights that plainly belong to it.")
         chain[fitting[0]] = chain[fitting[0]]._replace(bias=bias)

@@ -110,9 +110,7 @@ def _keras_3_weights(file: Hdf5, folders: dict[str, str], choices: Choices) -> N
         if match and match[1] not in known_folders:
             refuse(f"The layer {path.split('/')[-1]}")
         if arrays := _variables(file, folder):
-            layers.append(
-                (path, path.replace("layers/", "") + ("_0" if match and not match[2] else ""), arrays)
-            )
+            layers.append((path, path + ("_0" if match and not match[2] else ""), arrays))
     return _from_arrays(layers, list(folders), choices)
 
 
@@ -131,7 +129,10 @@ def _from_arrays(
             add_normalization(scalers, title, arrays[0], arrays[1])
             continue
         elif ranks not in ([2], [2, 1]):
-            refuse(f"The layer {title}, with arrays of shape {', '.join(str(a.shape) for a in arrays)},")
+            refuse(
+                f"The layer {title}, with arrays of shape {', '.join(str(a.shape) for a in arrays)},",
+                "needs the config that a weights-only file lacks",
+            )
         named |= {f"{name}.{role}": array for role, array in zip(roles, arrays, strict=False)}
     network = arrange(named, choices, "in-out", KERAS_EPS)
     if any("rescaling" in name for name in all_names):

@@ -189,12 +189,10 @@ def _add_activation(network: Network, title: str, activation: Any) -> None:
 
 
 def _refuse_regression(network: Network, loss: Any) -> None:
+    """Under these losses a single linear output stands for the label itself, not for a logit."""
     name = str(loss).lower().replace("_", "")
     fits_values = any(word in name for word in ("mse", "mae", "meansquared", "meanabsolute", "huber"))
-    if (
-        fits_values
-        and network.stages
-        and network.stages[-1].bias.size == 1
-        and not network.stages[-1].activation
-    ):
-        refuse("Its single linear output", "was trained as a regression, not as a class probability")
+    fits_values |= "crossentropy" in name and "'fromlogits': true" not in name
+    last = network.stages[-1] if network.stages else None
+    if fits_values and last and last.bias.size == 1 and not last.activation:
+        refuse("Its single linear output", "was not trained as a logit, and is no probability")

@@ -10,7 +10,9 @@ from mlp_eval.weights.network import refuse
 Key = tuple[str | int, ...]  # the words and numbers of a name
 
 ROLES = {
-    **dict.fromkeys(("w", "weight", "weights", "kernel", "kernels", "coef", "coefs", "syn"), "weight"),
+    **dict.fromkeys(
+        ("w", "weight", "weights", "kernel", "kernels", "coef", "coefs", "syn", "theta"), "weight"
+    ),
     **dict.fromkeys(("b", "bias", "biases", "intercept", "intercepts"), "bias"),
     **{role: role for role in ("gamma", "beta", "runningmean", "runningvar")},
 }
@@ -39,11 +41,11 @@ TRAINING_WORDS = {
     "sdw",
     "sdb",
 }
-TRAINING_WORDS |= {"delta", "nabla", "best", "prev", "old", "init", "initial", "update", "updates"}
+TRAINING_WORDS |= {"delta", "nabla", "prev", "old", "init", "initial", "update", "updates"}
 LEFT_OVER_FROM_TRAINING = (
     r"(d|last_?)?([xytzah]|out|in|inputs?|outputs?|activations?|deltas?|errors?|mask)s?_?\d*"
     r"|.*(loss|cost|acc|score|size|shape|dim|epoch|step|layers|units|nodes|neurons|rate).*|lr|seed"
-    r"|topology|architecture|structure"
+    r"|num_.*|n_.*|l[12]|lambda|reg|dropout|topology|architecture|structure"
 )
 
 

@@ -74,6 +74,7 @@ class Network:
         self.stages: list[Stage] = []
         self.leading: list[Affine] = []  # batch norm on the input
         self.knows_activations = True
+        self.mentions: list[str] = []  # activations that the file names, without saying where they run
         self.output: str | None = None
         self.scale: Scaling | None = None
         self.scaler: Scaling | None = None

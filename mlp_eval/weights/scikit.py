@@ -14,8 +14,7 @@ SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "Halvin
 def read(model: Record) -> Network:
     network = Network()
     *scalers, classifier = steps = list(_steps(model))
-    if (names := steps[0].state.get("feature_names_in_")) is not None:
-        network.feature_names = tuple(map(str, names))
+    network.feature_names = _feature_names(steps[0])
     if classifier.kind != "MLPClassifier":
         refuse(classifier.kind, "is not an MLPClassifier")
     for scaler in scalers:
@@ -33,6 +32,17 @@ def read(model: Record) -> Network:
     network.output = {"logistic": "sigmoid", "softmax": "softmax"}[state["out_activation_"]]
     network.classes = tuple(map(label_text, state["classes_"].tolist()))
     return network
+
+
+def add_scaler(network: Network, scaler: Record) -> None:
+    """For one that was saved beside the model."""
+    scaling = Network()
+    scaling.add_scaler(scaler.kind, *_shift_and_divisor(scaler))
+    network.scaler, network.feature_names = scaling.scaler, network.feature_names or _feature_names(scaler)
+
+
+def _feature_names(estimator: Record) -> tuple[str, ...] | None:
+    return tuple(map(str, estimator.state.get("feature_names_in_", ()))) or None
 
 
 def _steps(estimator: Any) -> Iterator[Record]:

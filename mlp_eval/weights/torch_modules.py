@@ -20,10 +20,14 @@ UNDERSTOOD |= {"LeakyReLU", "ELU", "GELU", "Softplus"}
 
 def read(model: Record, choices: Choices) -> Network:
     """A Sequential tells all. Any other class keeps its forward() in code, so only its arrays count."""
-    modules = [(name, module) for name, module in _walk(model, "", [0]) if not module.kind.endswith("Loss")]
+    modules = [(name, module) for name, module in _walk(model, "", [0]) if not _only_scores(module)]
+    holders = [name for name, module in modules if _tensors(module)]
     for name, module in modules:
         if _is_builtin(module) and module.kind not in UNDERSTOOD:
             refuse(_title(name, module))
+        is_wrapper = all(_is_within(holder, name) for holder in holders)
+        if not _is_builtin(module) and not (is_wrapper and not _is_step(name, modules)):
+            refuse(_title(name, module), "is a class whose code is not in the file")
         if module.state.get("_forward_hooks") or module.state.get("_forward_pre_hooks"):
             refuse(_title(name, module), "has a hook that changes what it computes")
     if _is_sequence(modules):
@@ -32,9 +36,6 @@ def read(model: Record, choices: Choices) -> Network:
             _add(network, _title(name, module), module)
         if _is_builtin(model) or all(stage.activation for stage in network.stages[:-1]):
             return network
-    for name, module in modules:
-        if _kind(model) == "Sequential" and not _is_builtin(module):
-            refuse(_title(name, module), "is a class whose code is not in the file")
     arrays = {
         f"{name}.{key}".lstrip("."): _array(_title(name, module), value)
         for name, module in modules
@@ -44,7 +45,22 @@ def read(model: Record, choices: Choices) -> Network:
     epsilons = {module.state["eps"] for _, module in modules if _kind(module) == "BatchNorm1d"}
     if len(epsilons) > 1:
         refuse("A module whose batch norms differ in eps", "is read only as an nn.Sequential")
-    return arrange(arrays, choices, usual_eps=max(epsilons, default=1e-5))
+    network = arrange(arrays, choices, usual_eps=max(epsilons, default=1e-5))
+    activations = (_activation(_kind(module), module.state) for _, module in modules)
+    network.mentions = list(dict.fromkeys(str(each) for each in activations if each))
+    return network
+
+
+def _only_scores(module: Record) -> bool:
+    return module.kind.endswith("Loss") or module.name.startswith("torchmetrics.")
+
+
+def _is_within(inner: str, outer: str) -> bool:
+    return not outer or f"{inner}.".startswith(f"{outer}.")
+
+
+def _is_step(name: str, modules: list[tuple[str, Record]]) -> bool:
+    return bool(name) and _kind(dict(modules)[name.rpartition(".")[0]]) == "Sequential"
 
 
 def _walk(module: Record, name: str, count: list[int]) -> Iterator[tuple[str, Record]]:
@@ -82,11 +98,7 @@ def _is_sequence(modules: list[tuple[str, Record]]) -> bool:
     """Whether all that computes lies in one Sequential, perhaps inside a wrapper such as DataParallel."""
     for position, (name, module) in enumerate(modules):
         if _kind(module) in ("Sequential", "Linear"):
-            inside = [
-                (path, each)
-                for path, each in modules[position:]
-                if f"{path}.".startswith(f"{name}.") or not name
-            ]
+            inside = [(path, each) for path, each in modules[position:] if _is_within(path, name)]
             outside = modules[:position] + modules[position + len(inside) :]
             wrappers = (_kind(each) in (None, *IDLE) and not _tensors(each) for _, each in outside)
             steps = (_kind(each) not in (None, *CONTAINERS - {"Sequential"}) for _, each in inside)

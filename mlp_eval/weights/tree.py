@@ -20,13 +20,14 @@ from mlp_eval.weights.network import Choices, Network, refuse
 from mlp_eval.weights.walk import Path, is_whole_model, leaves
 
 DATA_KEYS = {"train_img", "test_img", "x_train", "x_test"}
-SCALER_NAMES = r"(?i)(^|[._])(mean|std|mu|sigma|scaler?|min|max)s?($|[._])"
+STATISTICS = {"mean", "means", "std", "stds", "mu", "sigma", "min", "max"}
+SETTINGS = {"use", "init", "lr", "rate", "decay", "std", "size"}  # a number so named is no bias
 
 
 def read_tree(root: Any, choices: Choices) -> Network:
     if isinstance(root, dict) and DATA_KEYS & set(root):
         raise FileError("it holds a dataset, as the book's mnist.pkl does, not weights. Give it as --data.")
-    found = leaves(root)
+    found = leaves(root, choices.part or "")
     if choices.part:
         found = _chosen_part(found, choices.part)
     arrays = {path: _numbers(node) for path, node in found.items() if _is_numeric(path, node)}
@@ -37,31 +38,62 @@ def read_tree(root: Any, choices: Choices) -> Network:
         scope, network = wholes[0], _read_whole_model(found[wholes[0]], choices)
     else:
         scope, network = _read_arrays(found, arrays, parameters, choices)
-    for path, node in found.items():
-        beside = not _is_inside(path, scope) and (path in arrays or is_whole_model(node))
-        if beside and (re.search(SCALER_NAMES, path[-1]) or (is_whole_model(node) and _transforms(node))):
-            network.scale_hint = f"the file keeps {_name(path)} beside the model"
+    _add_scaling_beside(network, found, scope)
     return network
+
+
+def _add_scaling_beside(network: Network, found: dict[Path, Any], scope: Path) -> None:
+    """One scikit-learn scaler says all. Bare statistics do not say how they were used."""
+    scalers = [path for path, node in found.items() if is_whole_model(node) and _transforms(node)]
+    hints = [path for path, node in found.items() if _is_statistic(path, node)]
+    hints = [path for path in hints if not _is_inside(path[:-1], scope) or path[:-1] == scope]
+    if len(scalers) == 1 and not (hints or network.scaler):
+        from mlp_eval.weights.scikit import add_scaler
+
+        add_scaler(network, found[scalers[0]])
+    elif scalers or hints:
+        network.scale_hint = f"the file keeps {_name((scalers + hints)[0])} beside the model"
+
+
+def _is_statistic(path: Path, node: Any) -> bool:
+    """Such as `mean` or `x_std`, but not a layer's `bn.running_mean`."""
+    name = words(path[-1]) if path and "." not in path[-1] else ()
+    is_of_inputs = STATISTICS & set(name) and all(isinstance(word, str) for word in name)
+    return bool(isinstance(node, np.ndarray) and is_of_inputs and not role_of(path[-1]))
 
 
 def _read_arrays(
     found: dict[Path, Any], arrays: dict[Path, Array], parameters: list[Path], choices: Choices
 ) -> tuple[Path, Network]:
-    if not arrays:
+    if not any(values.size > 1 for values in arrays.values()) and not parameters:
         names = sorted({node.name for node in found.values() if hasattr(node, "state")})
-        raise FileError(
-            "it holds no weights" + (f", only {listing(names)}. Nothing was run." if names else ".")
-        )
+        only = f", only {listing(names)}. Nothing was run" if names else ""
+        raise FileError(f"it holds no weights{only}.")
     # A state_dict holds all that its model uses, and nothing else.
     is_state_dict = any(path[-1].endswith(".weight") for path in parameters)
     matrices = [path for path in parameters if arrays[path].ndim > 1]
     scope = _scope((is_state_dict and matrices) or parameters or list(arrays))
     _expect_readable_parameters(found, arrays, scope)
-    inside = {_name(path[len(scope) :]): arrays[path] for path in arrays if _is_inside(path, scope)}
+    inside = {
+        _name(path[len(scope) :]): values
+        for path, values in arrays.items()
+        if _is_inside(path, scope) and not (path[:-1] == scope and _is_note(path, values))
+    }
     if parameters and not is_state_dict:
         inside = without_training_state(inside)
     is_nielsens = all((*scope, key) in found for key in ("sizes", "weights", "biases"))
     return scope, arrange(inside, choices, "out-in" if is_nielsens else None)
+
+
+def _is_note(path: Path, values: Array) -> bool:
+    """What is stored among the layers, but is not one."""
+    name = _name(path[-1:])
+    is_numbering = name == "classes" and np.array_equal(values, np.arange(values.size))
+    return (
+        is_numbering
+        or _is_statistic(path, values)
+        or (not values.ndim and "." not in name and is_left_over(name))
+    )
 
 
 def _is_inside(path: Path, scope: Path) -> bool:
@@ -80,7 +112,7 @@ def _chosen_part(found: dict[Path, Any], part: str) -> dict[Path, Any]:
     top = next((path for path in found if _name(path) == part), None)
     if top is None:
         raise UsageError(
-            f"--part {part} is not in the file, which has {listing([p[0] for p in found if len(p) == 1])}."
+            f"--part {part} is not in the weights file, which has {listing([p[0] for p in found if len(p) == 1])}."
         )
     return {path: node for path, node in found.items() if _is_inside(path, top)}
 
@@ -89,8 +121,11 @@ def _is_numeric(path: Path, node: Any) -> bool:
     if isinstance(node, np.ndarray):
         return node.dtype.kind in "fiu" or (node.dtype.kind == "b" and role_of(_name(path)) is not None)
     # A single unit's bias may be a plain number.
-    is_number = isinstance(node, (int, float)) and not isinstance(node, bool) and bool(path)
-    return is_number and re.fullmatch(r"(?i)(\w+[._])?(b|c|bias)_?(\d+|out\w*|[oy])?", path[-1]) is not None
+    if not path or isinstance(node, bool) or not isinstance(node, (int, float)):
+        return False
+    role = role_of(_name(path[-2:] if path[-1].isdecimal() else path[-1:]))
+    is_bias = role is not None and role[0] == "bias" and not SETTINGS & set(role[1])
+    return is_bias or path[-1] == "c" or all(map(str.isdecimal, path))
 
 
 def _numbers(node: Any) -> Array:

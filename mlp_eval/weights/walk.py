@@ -12,9 +12,10 @@ from mlp_eval.weights.naming import TRAINING_WORDS, words
 Path = tuple[str, ...]
 
 # Branches that hold training state, which is often shaped like the weights.
-TRAINING_STATE = {"opt", "adam", "rmsprop", "momentum", "momenta", "grad", "grads", "cache", "history", "rng"}
-TRAINING_STATE |= {"callbacks", "loops", "hyper", "hparams", "criterion", "loss", "lossfn"}
-TRAINING_PREFIXES = ("optim", "velocit", "gradient", "scheduler")
+TRAINING_STATE = {"opt", "optim", "adam", "rmsprop", "grad", "grads", "cache", "history", "rng", "callbacks"}
+TRAINING_STATE |= {"loops", "hyper", "hparams", "dw", "db", "dweights", "dbiases", "dinputs", "regularizer"}
+TRAINING_PREFIXES = ("optimizer", "optimiser", "momentum", "momenta", "velocit", "gradient", "scheduler")
+LOSSES = {"criterion", "loss", "lossfn"}
 
 
 def _children(node: Any) -> Iterator[tuple[Any, Any]]:
@@ -30,8 +31,8 @@ def _children(node: Any) -> Iterator[tuple[Any, Any]]:
                 yield from _children(part)
 
 
-def leaves(root: Any) -> dict[Path, Any]:
-    """Arrays, records and other values by their paths, without training state."""
+def leaves(root: Any, part: str) -> dict[Path, Any]:
+    """Arrays, records and other values by their paths, without training state, unless `part` names it."""
     found: dict[Path, Any] = {}
     seen: dict[int, Path] = {}
     queue: deque[tuple[Path, Any]] = deque([((), root)])
@@ -46,20 +47,36 @@ def leaves(root: Any) -> dict[Path, Any]:
         node = _as_array(node) if isinstance(node, list) else node
         found[path] = node
         if not is_whole_model(node):
-            kept = [(str(key), child) for key, child in _children(node) if _may_matter(str(key), child, node)]
+            kept = _kept_children(node, path, part)
             limits.check(len(found) + len(queue) + len(kept), limits.TENSORS, "entries")
             queue.extend(((*path, key), child) for key, child in kept)
     return found
 
 
-def _may_matter(key: str, child: Any, parent: Any) -> bool:
-    if isinstance(parent, (list, np.ndarray)) and isinstance(child, (str, int, float)):
+def _may_matter(key: str, child: Any) -> bool:
+    parts = words(key)
+    if LOSSES & set(parts) or key in ("class_weight", "class_weights"):
+        return isinstance(child, dict)  # such as best_loss_params
+    first = key.partition(".")[0].lower()
+    if first in TRAINING_STATE or first.startswith(TRAINING_PREFIXES):
         return False
-    if key.lower() in ("dw", "db", "class_weight", "class_weights") or (
-        key in TRAINING_WORDS and isinstance(child, dict)
-    ):
+    if "." in key:  # in a state_dict, any other name is a layer's
+        return True
+    if key in TRAINING_WORDS and isinstance(child, dict):
         return False
-    return not any(word in TRAINING_STATE or str(word).startswith(TRAINING_PREFIXES) for word in words(key))
+    return not any(word in TRAINING_STATE or str(word).startswith(TRAINING_PREFIXES) for word in parts)
+
+
+def _kept_children(node: Any, path: Path, part: str) -> list[tuple[str, Any]]:
+    children = [(str(key), child) for key, child in _children(node)]
+    # Among arrays, a plain number in a list may be a single unit's bias.
+    if not isinstance(node, dict) and all(isinstance(child, (str, int, float)) for _, child in children):
+        return []
+    return [
+        (key, child)
+        for key, child in children
+        if _may_matter(key, child) or f"{part}.".startswith(".".join((*path, key, "")))
+    ]
 
 
 def _as_array(values: list[Any]) -> Any:
