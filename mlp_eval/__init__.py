@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mlp_eval.report.html import save_report
     from mlp_eval.report.predictions import predictions_csv
     from mlp_eval.result import Result
-    from mlp_eval.settings.facts import load_model
+    from mlp_eval.settings.loading import load_model
     from mlp_eval.store.cache import Cache
     from mlp_eval.weights.write import save_model
 
@@ -54,7 +54,7 @@ _HOMES = {
     "save_report": "report.html",
     "predictions_csv": "report.predictions",
     "Result": "result",
-    "load_model": "settings.facts",
+    "load_model": "settings.loading",
     "Cache": "store.cache",
     "save_model": "weights.write",
 }

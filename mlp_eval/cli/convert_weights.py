@@ -28,7 +28,7 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
       mlp-eval convert-weights net.pth --activation relu --scale unit
     """
     from mlp_eval.cli.job import Job
-    from mlp_eval.settings.facts import default_weights
+    from mlp_eval.settings.loading import default_weights
     from mlp_eval.weights.write import save_model
 
     job = Job(console, given)

@@ -10,7 +10,8 @@ from mlp_eval.data.dataset import Dataset, image_files, load_data
 from mlp_eval.data.source import DataOptions
 from mlp_eval.errors import UsageError
 from mlp_eval.model import Model
-from mlp_eval.settings.facts import Draft, ModelOptions, default_weights, training_data
+from mlp_eval.settings.facts import Draft, ModelOptions
+from mlp_eval.settings.loading import default_weights, training_data
 from mlp_eval.store.cache import Cache
 
 

@@ -55,7 +55,7 @@ def read_model(config: Config, arrays_of: Callable[[Address], list[Array]], loss
         if shape and kind in ("Flatten", "Reshape"):
             shape = np.broadcast_to(0, math.prod(shape)).reshape(options.get("target_shape", -1)).shape
         if kind not in IDLE:
-            _add(network, title, layer, lambda: arrays_of(address), None if network.stages else shape)  # noqa: B023
+            _add(network, title, layer, arrays_of(address), None if network.stages else shape)
     _refuse_regression(network, loss)
     return network
 
@@ -105,19 +105,19 @@ def _add(
     network: Network,
     title: str,
     layer: Config,
-    arrays: Callable[[], list[Array]],
+    arrays: list[Array],
     shape: tuple[int, ...] | None,
 ) -> None:
     kind, options = layer["class_name"], layer["config"]
     if kind == "Dense":
         has_bias = options.get("use_bias", options.get("bias", True))
-        kernel, *bias = _expect(title, arrays(), 1 + has_bias)
+        kernel, *bias = _expect(title, arrays, 1 + has_bias)
         network.add_dense(title, kernel, bias[0] if bias else None)
         _add_activation(network, title, options.get("activation") or "linear")
     elif kind == "BatchNormalization":
         scales, centres = options.get("scale", True), options.get("center", True)
         parts = [
-            _spread(title, part, options, shape) for part in _expect(title, arrays(), 2 + scales + centres)
+            _spread(title, part, options, shape) for part in _expect(title, arrays, 2 + scales + centres)
         ]
         gamma, beta = parts[0] if scales else None, parts[-3] if centres else None
         network.add_affine(batch_norm(title, gamma, beta, parts[-2], parts[-1], options["epsilon"]))
@@ -126,7 +126,7 @@ def _add(
         network.add_scaler("Rescaling", -offset / scale, 1 / scale)
     elif kind == "Normalization" and not options.get("invert"):
         stated = [_constant(options[key]) for key in ("mean", "variance") if options.get(key) is not None]
-        mean, variance = (_spread(title, part, options, shape) for part in stated or arrays()[:2])
+        mean, variance = (_spread(title, part, options, shape) for part in stated or arrays[:2])
         add_normalization(network, kind, mean, variance)
     else:
         _add_activation(network, title, layer)

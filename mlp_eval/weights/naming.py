@@ -1,6 +1,7 @@
 """Tells from their names which arrays are weights, biases and batch norms, and which belong together."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from mlp_eval.activations import Array
@@ -137,18 +138,22 @@ def _name_by_position(arrays: dict[str, Array]) -> dict[str, Array]:
     values = [arrays[name] for name in sorted(arrays, key=words)]
     half = len(values) // 2
     for weights, biases in (values[::2], values[1::2]), (values[:half], values[half:]):
-        if len(weights) == len(biases) and all(
-            bias.size in matrix.shape and bias.size == max(bias.shape, default=1)
-            for matrix, bias in zip(weights, biases, strict=True)
-        ):
+        if len(weights) == len(biases) and all(map(_could_be_layer, weights, biases)):
+            values = [array for layer in zip(weights, biases, strict=True) for array in layer]
+            are_biases = [False, True] * half
             break
-    else:
-        weights, biases = [], []
-        for array in values:  # some layers, or all, have no bias
-            (biases if array.ndim == 1 else weights).append(array)
-            biases += [None] * (len(weights) - len(biases) - 1)  # type: ignore[list-item]
-    named = {f"weights {number}": matrix for number, matrix in enumerate(weights, 1)}
-    return named | {f"bias {number}": bias for number, bias in enumerate(biases, 1) if bias is not None}
+    else:  # some layers, or all, have no bias
+        are_biases = [array.ndim == 1 for array in values]
+    numbers = accumulate(int(not is_bias) for is_bias in are_biases)
+    names = [
+        f"{'bias' if is_bias else 'weights'} {number}"
+        for is_bias, number in zip(are_biases, numbers, strict=True)
+    ]
+    return dict(zip(names, values, strict=True)) if len(set(names)) == len(names) else arrays
+
+
+def _could_be_layer(matrix: Array, bias: Array) -> bool:
+    return bias.size in matrix.shape and bias.size == max(bias.shape, default=1)
 
 
 def _unstack(groups: dict[Key, Group]) -> dict[Key, Group]:

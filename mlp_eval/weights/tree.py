@@ -9,13 +9,7 @@ import numpy as np
 from mlp_eval.activations import Array
 from mlp_eval.errors import FileError, MissingFacts, Question, UsageError, listing
 from mlp_eval.weights.arrange import arrange
-from mlp_eval.weights.naming import (
-    ROLES,
-    is_left_over,
-    role_of,
-    without_training_state,
-    words,
-)
+from mlp_eval.weights.naming import ROLES, is_left_over, role_of, without_training_state, words
 from mlp_eval.weights.network import Choices, Network, refuse
 from mlp_eval.weights.walk import Path, is_whole_model, leaves
 
@@ -111,9 +105,8 @@ def _name(path: Path) -> str:
 def _chosen_part(found: dict[Path, Any], part: str) -> dict[Path, Any]:
     top = next((path for path in found if _name(path) == part), None)
     if top is None:
-        raise UsageError(
-            f"--part {part} is not in the weights file, which has {listing([p[0] for p in found if len(p) == 1])}."
-        )
+        keys = listing([path[0] for path in found if len(path) == 1])
+        raise UsageError(f"--part {part} is not in the weights file, which has {keys}.")
     return {path: node for path, node in found.items() if _is_inside(path, top)}
 
 
