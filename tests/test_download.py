@@ -33,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
             if behaviour.isdecimal() or (behaviour == "flaky" and is_first):
                 self.send_error(int(behaviour) if behaviour.isdecimal() else 503)
             elif behaviour == "silent":
-                time.sleep(1)
+                time.sleep(3)
             elif behaviour in ("endless", "trickle"):
                 self.reply(b"", length=False)
                 for _ in range(100_000):
@@ -65,7 +65,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def serve(monkeypatch):
-    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.4)
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 1.5)
     monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0))
     with ExitStack() as stack:
 
