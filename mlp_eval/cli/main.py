@@ -1,16 +1,13 @@
-"""The entry point, and the one place where errors become exit codes."""
+"""The commands, and the one place where errors become exit codes."""
 
-import gc
-import os
 import sys
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
 from mlp_eval import __version__
 from mlp_eval.errors import MissingFacts, MlpEvalError, UsageError
-from mlp_eval.parallel import BLAS_THREAD_VARIABLES
 
 COMMANDS = ("download", "convert-weights", "evaluate", "predict", "compare")
 FILE_AT_FAULT, WRONG_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
@@ -75,17 +72,3 @@ def _fail(message: str, code: int) -> int:
     )
     click.echo(f"Error: {shown}", err=True)
     return code
-
-
-def run() -> NoReturn:
-    """Sets up the process, which the library itself never does."""
-    # Threads over blocks of rows beat threads inside each small matrix product.
-    if not any(variable in os.environ for variable in BLAS_THREAD_VARIABLES):
-        os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
-    gc.set_threshold(100_000)  # importing NumPy makes many objects and no garbage
-    if sys.stdout is None:
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
-    stdout: Any = sys.stdout
-    stdout.reconfigure(errors="backslashreplace")
-    # Every file is closed and stdout is flushed, so the interpreter's slow teardown has nothing to do.
-    os._exit(main(sys.argv[1:]))
