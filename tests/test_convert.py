@@ -1,5 +1,6 @@
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from helpers import named, random_layers
 
 import mlp_eval
+from mlp_eval.weights import json_file
 
 # Format 1 as it was released. Later releases must go on reading this very text.
 FORMAT_1 = """{
@@ -19,6 +21,29 @@ FORMAT_1 = """{
 }"""
 
 
+@pytest.fixture(params=["jiter", "json"])
+def either_parser(request, monkeypatch):
+    if request.param == "json":
+        monkeypatch.setitem(sys.modules, "jiter", None)
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("spelling", ["{!r}", "{:.17g}", "{:.40E}"])
+def test_any_float_is_parsed_exactly(spelling):
+    values = np.random.default_rng(0).integers(0, 2**64, 5000, np.uint64).view(float)
+    values = values[np.isfinite(values)]
+    text = f"[{','.join(map(spelling.format, values.tolist()))}]"
+    assert np.array(json_file.read(text.encode()), float).tobytes() == values.tobytes()
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_a_repeated_key_must_repeat_its_value():
+    assert json_file.read(b'{"b1": [1.5], "b1": [1.5]}') == {"b1": [1.5]}
+    with pytest.raises(mlp_eval.FileError, match="b1 is there twice"):
+        json_file.read(b'{"net": {"b1": [1.5], "b1": [2.5]}}')
+
+
+@pytest.mark.usefixtures("either_parser")
 def test_format_1_opens_whole():
     Path("old.json").write_text(FORMAT_1)
     Path("rows.csv").write_text("b,a\n-2,4\n")
@@ -35,6 +60,7 @@ def test_a_later_format_asks_for_a_later_release(cli):
     cli("convert-weights new.json -o out.json").fails(1, "newer")
 
 
+@pytest.mark.usefixtures("either_parser")
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_values_round_trip_bit_for_bit(cli, dtype):
     layers = random_layers(3, 4, 2, dtype=dtype)

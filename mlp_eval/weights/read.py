@@ -1,15 +1,12 @@
 """Hands a weights file to the reader that its content calls for. Readers are imported as needed."""
 
-import json
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.errors import FileError, listing
-from mlp_eval.files import limits
 from mlp_eval.files.content import kind_of, open_archive, read_member, read_whole
 from mlp_eval.files.faults import extra, reading
-from mlp_eval.weights import native
 from mlp_eval.weights.network import Choices, Network, from_bfloat16, refuse
 from mlp_eval.weights.tree import read_tree
 
@@ -36,7 +33,9 @@ def _read(content: bytes, path: str, choices: Choices) -> Any:
     """A network where the format describes one, else a tree of containers and arrays."""
     match kind_of(content):
         case "json":
-            return _read_json(content)
+            from mlp_eval.weights import json_file
+
+            return json_file.read(content)
         case "pickle":
             from mlp_eval.files import pickles
             from mlp_eval.weights import pytorch
@@ -73,26 +72,6 @@ def _pickled_keras_file(root: Any) -> bytes | None:
         if isinstance(content, bytes) and content.startswith(b"PK"):
             return content
     return None
-
-
-def _read_json(content: bytes) -> Any:
-    try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise FileError(
-            f"it is not valid JSON: {error.msg.lower()} at line {error.lineno}, column {error.colno}."
-        ) from None
-    except RecursionError:
-        raise FileError(f"it is past the limit of {limits.NESTING} levels of nesting.") from None
-    return native.read(document) if isinstance(document, dict) and native.FACTS_KEY in document else document
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    document: dict[str, Any] = {}
-    for key, value in pairs:
-        if document.setdefault(key, value) != value and document[key] is not value:
-            raise FileError(f"the key {key} is there twice, with different values.")
-    return document
 
 
 def _read_zip(content: bytes) -> Any:

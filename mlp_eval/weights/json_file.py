@@ -1,0 +1,39 @@
+"""Parses a JSON file of weights, in mlp-eval's own format or any other."""
+
+from contextlib import suppress
+from typing import Any
+
+from mlp_eval.errors import FileError
+from mlp_eval.files import limits
+from mlp_eval.weights import native
+
+
+def read(content: bytes) -> Any:
+    document = _parse(content)
+    return native.read(document) if isinstance(document, dict) and native.FACTS_KEY in document else document
+
+
+def _parse(content: bytes) -> Any:
+    # jiter gives the same floats five times as fast. What it refuses is for `json` to read or to explain.
+    with suppress(ImportError, ValueError):
+        import jiter
+
+        return jiter.from_json(content, catch_duplicate_keys=True)
+    import json
+
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise FileError(
+            f"it is not valid JSON: {error.msg.lower()} at line {error.lineno}, column {error.colno}."
+        ) from None
+    except RecursionError:
+        raise FileError(f"it is past the limit of {limits.NESTING} levels of nesting.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    document: dict[str, Any] = {}
+    for key, value in pairs:
+        if document.setdefault(key, value) != value and document[key] is not value:
+            raise FileError(f"the key {key} is there twice, with different values.")
+    return document
