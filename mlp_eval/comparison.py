@@ -11,7 +11,7 @@ from mlp_eval.metrics.paired import difference_interval, mcnemar
 from mlp_eval.metrics.ratios import Interval
 from mlp_eval.model import Layer, Model
 from mlp_eval.result import FORMAT, Result
-from mlp_eval.scoring import Pass
+from mlp_eval.scoring import Pass, expect_models
 from mlp_eval.store.cache import Progress
 
 SIGNIFICANCE = 0.05
@@ -89,6 +89,7 @@ def compare(
     progress: Progress | None = None,
 ) -> Comparison:
     """`data` is as for `evaluate`."""
+    expect_models(a, b)
     run = Pass(
         _aligned(a, b), as_dataset(data, labelled=True), True, batch_size, threshold, multilabel, progress
     )

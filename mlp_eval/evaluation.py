@@ -16,7 +16,7 @@ from mlp_eval.metrics.samples import CellSamples, Mistakes, Samples, Spread
 from mlp_eval.metrics.scores import AnyScores
 from mlp_eval.model import Model
 from mlp_eval.result import LISTED, Boundary, Exhibits, Mistake, Result, Setup
-from mlp_eval.scoring import Pass, Scorer
+from mlp_eval.scoring import Pass, Scorer, expect_models
 from mlp_eval.settings.inputs import AS_THEY_STAND
 from mlp_eval.store.cache import Progress
 
@@ -143,6 +143,7 @@ def evaluate(
     `exhibits` keeps the samples and curves that `save_report` shows.
     `on_predictions` is handed every block of rows, in order.
     """
+    expect_models(model)
     if top_k is not None and (multilabel or not 1 <= top_k <= model.class_count):
         raise UsageError(
             f"--top-k is 1 to {model.class_count} for this model, and does not go with --multilabel."

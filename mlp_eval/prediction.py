@@ -11,7 +11,7 @@ from mlp_eval.data.labels import names_of
 from mlp_eval.data.stream import Rows
 from mlp_eval.metrics.scores import AnyScores
 from mlp_eval.model import Model
-from mlp_eval.scoring import Pass
+from mlp_eval.scoring import Pass, expect_models
 from mlp_eval.store.cache import Progress
 
 
@@ -68,6 +68,7 @@ def predict(
     progress: Progress | None = None,
 ) -> Predictions:
     """`data` comes from `load_data`, or is a path or an array of features."""
+    expect_models(model)
     run = Pass([model], as_dataset(data, labelled=False), False, batch_size, threshold, multilabel, progress)
     blocks = [block for block, _ in predict_blocks(run)]
     return blocks[0]._replace(

@@ -22,6 +22,12 @@ from mlp_eval.store.cache import Progress
 LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms
 
 
+def expect_models(*models: object) -> None:
+    for model in models:
+        if not isinstance(model, Model):
+            raise UsageError(f"The model is a {type(model).__name__}. Pass what load_model(path) returns.")
+
+
 def fastest_batch_size(model: Model) -> int:
     """As many rows as stay in the cache, but enough to repay reading a large matrix for each product."""
     return 1 << max(8, min(12, round(math.log2(STACK_VALUES / max(model.sizes)))))

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import logits, named, passthrough, random_layers, saved_model, write_csv
@@ -86,3 +88,9 @@ def test_models_that_share_no_rows_are_refused():
         mlp_eval.compare(
             passthrough(2, class_names="a,b"), passthrough(2, class_names="a,c"), (FEATURES, LABELS)
         )
+
+
+@pytest.mark.parametrize("call", [mlp_eval.evaluate, mlp_eval.predict, partial(mlp_eval.compare, "a.json")])
+def test_a_path_in_place_of_a_model_points_to_load_model(call):
+    with pytest.raises(mlp_eval.UsageError, match="load_model"):
+        call("net.json", "rows.csv")
