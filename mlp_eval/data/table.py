@@ -14,6 +14,7 @@ from mlp_eval.data.table_columns import Columns, choose_columns, is_index
 from mlp_eval.data.table_layout import Layout
 from mlp_eval.data.table_text import FILLER, open_text, read_lines, split_rows, to_number
 from mlp_eval.errors import FileError, listing
+from mlp_eval.files.floats import many_floats
 from mlp_eval.model import Fact
 
 
@@ -83,7 +84,7 @@ class _Parser:
             lines = [line.replace(".", "?").replace(",", ".") for line in lines]
         # Naming every column makes NumPy check that each row has them all.
         dtype = [(str(at), (*types, "U1")[role], (count,)) for at, (role, count) in enumerate(self.runs)]
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), many_floats():
             warnings.simplefilter("error")  # older NumPy reads 1.5 as the integer 1, and only warns
             separator = None if self.layout.separator == " " else self.layout.separator
             table = np.loadtxt(lines, dtype, comments=None, delimiter=separator, quotechar='"', ndmin=1)
