@@ -94,3 +94,8 @@ def test_models_that_share_no_rows_are_refused():
 def test_a_path_in_place_of_a_model_points_to_load_model(call):
     with pytest.raises(mlp_eval.UsageError, match="load_model"):
         call("net.json", "rows.csv")
+
+
+def test_the_second_model_is_checked_too():
+    with pytest.raises(mlp_eval.UsageError, match="load_model"):
+        mlp_eval.compare(passthrough(2), "b.json", "rows.csv")
