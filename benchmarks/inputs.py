@@ -31,7 +31,8 @@ def mnist():
 
 def layers_of(net):
     if net == "book":
-        return [layer[:2] for layer in mlp_eval.load_model(Cache().get(catalogue.BOOK_WEIGHTS)).layers]
+        steps = mlp_eval.load_model(Cache().get(catalogue.BOOK_WEIGHTS)).graph.dense_steps
+        return [(step.parameters["weights"], step.parameters["bias"]) for step in steps]
     random = np.random.default_rng(0)
     return [
         (

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 from mlp_eval.errors import DownloadError, FileError, MissingFacts, MlpEvalError, UsageError
 
 if TYPE_CHECKING:
-    from mlp_eval.comparison import Comparison, compare
     from mlp_eval.data.dataset import Dataset, load_data
-    from mlp_eval.evaluation import evaluate
+    from mlp_eval.jobs.comparison import Comparison, compare
+    from mlp_eval.jobs.evaluation import evaluate
+    from mlp_eval.jobs.prediction import Predictions, predict
+    from mlp_eval.loading import load_model
     from mlp_eval.model import Model
-    from mlp_eval.prediction import Predictions, predict
     from mlp_eval.report.html import save_report
     from mlp_eval.report.predictions import predictions_csv
-    from mlp_eval.result import Result
-    from mlp_eval.settings.loading import load_model
     from mlp_eval.store.cache import Cache
+    from mlp_eval.tasks.result import Result
     from mlp_eval.weights.write import save_model
 
 __version__ = "0.1.0"
@@ -43,18 +43,18 @@ __all__ = [
 
 # Imported on first use, so that `mlp-eval --help` does not wait for NumPy.
 _HOMES = {
-    "Comparison": "comparison",
-    "compare": "comparison",
+    "Comparison": "jobs.comparison",
+    "compare": "jobs.comparison",
     "Dataset": "data.dataset",
     "load_data": "data.dataset",
-    "evaluate": "evaluation",
+    "evaluate": "jobs.evaluation",
     "Model": "model",
-    "Predictions": "prediction",
-    "predict": "prediction",
+    "Predictions": "jobs.prediction",
+    "predict": "jobs.prediction",
     "save_report": "report.html",
     "predictions_csv": "report.predictions",
-    "Result": "result",
-    "load_model": "settings.loading",
+    "Result": "tasks.result",
+    "load_model": "loading",
     "Cache": "store.cache",
     "save_model": "weights.write",
 }

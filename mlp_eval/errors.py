@@ -26,6 +26,8 @@ class Question(NamedTuple):
     option: str
     about: str
     values: str
+    hint: str = ""  # what was seen that bears on the answer
+    likely: tuple[str, ...] = ()  # answers that are worth ranking
 
 
 class Candidate(NamedTuple):
@@ -38,22 +40,40 @@ class Candidate(NamedTuple):
 
 
 class MissingFacts(UsageError):
-    """Only the user knows something that the result depends on."""
+    """Only the user knows something that the result depends on.
+
+    Where several models have open facts, `parts` holds one of these for each.
+    """
 
     def __init__(
-        self, source: str, questions: Sequence[Question], candidates: Sequence[Candidate] = ()
+        self,
+        source: str,
+        questions: Sequence[Question],
+        candidates: Sequence[Candidate] = (),
+        parts: Sequence["MissingFacts"] = (),
     ) -> None:
-        super().__init__(source, questions, candidates)
+        super().__init__(source, questions, candidates, parts)
         self.source = source
         self.questions = list(questions)
         self.candidates = list(candidates)
+        self.parts = list(parts)
+
+    @classmethod
+    def together(cls, parts: Sequence["MissingFacts"]) -> "MissingFacts":
+        if len(parts) == 1:
+            return parts[0]
+        questions = dict.fromkeys(question for part in parts for question in part.questions)
+        return cls(" and ".join(part.source for part in parts), list(questions), parts=parts)
 
     def __str__(self) -> str:
         from textwrap import wrap
 
+        if self.parts:
+            return "\n".join(map(str, self.parts))
         lines = [f"{self.source} leaves this open, and a guess could be wrong:"]
         for question in self.questions:
-            lines += [f"  --{question.option}: {question.about}"]
+            hint = f" ({question.hint})" if question.hint else ""
+            lines += [f"  --{question.option}: {question.about}{hint}"]
             lines += [f"      {line}" for line in wrap(question.values, 74, break_on_hyphens=False)]
         return "\n".join(lines)
 

@@ -1,12 +1,12 @@
-"""What is done to the features before the first layer."""
+"""A scaling that is stated for a model, such as `--scale unit`. Binding makes it the graph's first step."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.activations import Array
-from mlp_eval.errors import UsageError
+from mlp_eval.arrays import Array
+from mlp_eval.errors import Question, UsageError
 
 FITTED = ("standard", "minmax")
 CHOICES = "none, unit (x/255), symmetric (x/127.5-1), MEAN,STD, /N, standard or minmax"
@@ -18,7 +18,7 @@ class Scaling(NamedTuple):
     name: str
     shift: Array
     divisor: Array
-    pixel_range: int | None = None  # the top of the range in which it expects pixels: 255 or 1
+    pixel_range: int | None = None  # the top of the range in which it takes pixels, if it gets any: 255 or 1
     columns: tuple[str, ...] | None = None  # the header of the table that it was fitted on
 
     @property
@@ -30,10 +30,11 @@ class Scaling(NamedTuple):
         """About the size of the largest values that it was made for."""
         return float(np.max(np.abs(self.shift) + np.abs(self.divisor)))
 
-    def apply(self, features: Array) -> Array:
-        scaled: Array = np.subtract(features, self.shift, dtype=np.float64)
-        scaled /= self.divisor
-        return scaled
+    @property
+    def is_for_pixels(self) -> bool:
+        """Whether it makes sense for pixels alone, as x / 255 does and x / 100 does not."""
+        is_plain_division = self.name.startswith("/") and not self.resembles(UNIT)
+        return self.pixel_range == 255 and not self.by_column and not is_plain_division
 
     def then(self, other: "Scaling") -> "Scaling":
         """This scaling followed by another, as one."""
@@ -44,7 +45,8 @@ class Scaling(NamedTuple):
         )
 
     def resembles(self, other: "Scaling") -> bool:
-        return np.allclose(self.shift, other.shift, 1e-5) and np.allclose(self.divisor, other.divisor, 1e-5)
+        pairs = (self.shift, other.shift), (self.divisor, other.divisor)
+        return all((np.abs(ours - theirs) <= 1e-8 + 1e-5 * np.abs(theirs)).all() for ours, theirs in pairs)
 
     def for_pixels_up_to(self, top: int | None) -> "Scaling":
         """The scaling that gives the same inputs from pixels stored as 0..top."""
@@ -79,3 +81,7 @@ def parse_scale(text: str) -> Scaling:
     if not (math.isfinite(shift) and 0 < divisor < math.inf):
         raise UsageError(f"--scale {text}: the numbers must be finite, and the divisor above 0.")
     return uniform(text, shift, divisor)
+
+
+def scale_question(hint: str = "") -> Question:
+    return Question("scale", "how the inputs were scaled in training", CHOICES, hint)

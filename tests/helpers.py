@@ -39,6 +39,11 @@ def random_layers(*sizes, seed=0, dtype="f4"):
     ]
 
 
+def layers_of(model):
+    """The weights and bias of each dense layer, as the file has them."""
+    return [(step.parameters["weights"], step.parameters["bias"]) for step in model.graph.dense_steps]
+
+
 def named(layers):
     return {
         f"{role}{at}": part

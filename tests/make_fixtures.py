@@ -192,7 +192,7 @@ def pytorch():
             "torch_legacy_sequential.pt", shallow, shallow, legacy=True
         )  # without torch's source and its path
     wrapped = Wrapper(plain()).eval()
-    save("torch_wrapped.pt", wrapped, wrapped)
+    save("torch_wrapped.pt", wrapped, wrapped, activation="relu")
 
     def export(module, example, **how):
         path = FOLDER / "exported.onnx"
@@ -331,7 +331,7 @@ def scikit_learn():
 
 
 if __name__ == "__main__":
-    for stale in FOLDER.glob("*"):
+    for stale in filter(Path.is_file, FOLDER.glob("*")):
         stale.unlink()
     pytorch()
     tensorflow()

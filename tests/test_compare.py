@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import logits, named, passthrough, random_layers, saved_model, write_csv
 from scipy.stats import binomtest
@@ -58,7 +59,9 @@ def test_classes_and_features_are_matched_by_name():
     a = saved_model(A, scale="none", class_names="x,y,z")._replace(feature_names=tuple("pqrs"))
     shuffled = [(A[0][0][[1, 2, 3, 0]], A[0][1]), (A[1][0][:, [2, 0, 1]], A[1][1][[2, 0, 1]])]
     b = saved_model(shuffled, scale="none", class_names="z,x,y")._replace(feature_names=tuple("qrsp"))
-    result = mlp_eval.compare(a, b, (FEATURES, LABELS))
+    with pytest.raises(mlp_eval.MissingFacts, match="another order"):
+        mlp_eval.compare(a, b, (FEATURES, LABELS))
+    result = mlp_eval.compare(a, b, (pd.DataFrame(FEATURES, columns=list("pqrs")), LABELS))
     assert (result.only_a_right, result.only_b_right, result.p_value) == (0, 0, 1)
     flipped = mlp_eval.compare(
         passthrough(1, class_names="x,y"), passthrough(1, class_names="y,x"), ([[2], [-2]], ["y", "x"])
@@ -73,6 +76,9 @@ def test_each_model_gets_the_columns_that_it_would_get_alone():
     )
     by_position = saved_model(A, scale="none")
     by_name = by_position._replace(feature_names=tuple("pqrs"))
+    with pytest.raises(mlp_eval.MissingFacts, match="--feature-names"):
+        mlp_eval.compare(by_position, by_name, "table.csv")
+    by_position = mlp_eval.load_model("net.json", feature_names="by-position")
     for pair in (by_position, by_name), (by_name, by_position):
         result = mlp_eval.compare(*pair, "table.csv")
         assert [result.a.correct, result.b.correct] == [
@@ -82,7 +88,7 @@ def test_each_model_gets_the_columns_that_it_would_get_alone():
 
 
 def test_models_that_share_no_rows_are_refused():
-    with pytest.raises(mlp_eval.UsageError, match="same rows"):
+    with pytest.raises(mlp_eval.UsageError, match="same labels"):
         mlp_eval.compare(passthrough(3), passthrough(4), (FEATURES, LABELS))
     with pytest.raises(mlp_eval.UsageError, match="different classes"):
         mlp_eval.compare(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import named, random_layers
+from helpers import layers_of, named, random_layers
 
 import mlp_eval
 from mlp_eval.weights import json_file
@@ -56,7 +56,7 @@ def test_format_1_opens_whole():
 
 
 def test_a_later_format_asks_for_a_later_release(cli):
-    Path("new.json").write_text(FORMAT_1.replace('"format": 1', '"format": 2'))
+    Path("new.json").write_text(FORMAT_1.replace('"format": 1', '"format": 3'))
     cli("convert-weights new.json -o out.json").fails(1, "newer")
 
 
@@ -69,8 +69,8 @@ def test_values_round_trip_bit_for_bit(cli, dtype):
     assert cli("convert-weights net.pkl --activation relu").code == 0
     assert list(json.loads(Path("net.json").read_text())) == ["mlp_eval", "w1", "b1", "w2", "b2"]
     computed_in = "f8" if dtype == "f8" else "f4"
-    for found, stored in zip(mlp_eval.load_model("net.json").layers, layers, strict=True):
-        assert [part.tobytes() for part in found[:2]] == [
+    for found, stored in zip(layers_of(mlp_eval.load_model("net.json")), layers, strict=True):
+        assert [part.astype(computed_in).tobytes() for part in found] == [
             part.astype(computed_in).tobytes() for part in stored
         ]
 

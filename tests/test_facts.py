@@ -71,7 +71,7 @@ def test_scaling_may_stay_open_until_evaluation(cli, unexplained):
 def test_both_pixel_ranges_give_the_same(scale, formula):
     model = saved_model(LAYERS, scale=scale)
     for features in PIXELS, PIXELS.astype(float), PIXELS.astype(np.int32), PIXELS / np.float32(255):
-        found = mlp_eval.predict(model, features).probabilities
+        found = mlp_eval.predict(model, features.reshape(-1, 8, 8)).probabilities
         np.testing.assert_allclose(found, probabilities(LAYERS, formula(PIXELS * 1.0)), atol=1e-5)
 
 
@@ -102,6 +102,8 @@ def test_data_that_are_scaled_already_are_not_scaled_again():
     with pytest.raises(mlp_eval.MissingFacts, match="expects pixels"):
         mlp_eval.predict(saved_model(LAYERS, scale="symmetric"), PIXELS / 127.5 - 1)
     with pytest.raises(mlp_eval.UsageError, match="--scale none"):
+        mlp_eval.predict(saved_model(LAYERS, scale="/16"), PIXELS.reshape(-1, 8, 8) // 16 / 16)
+    with pytest.raises(mlp_eval.MissingFacts, match="already"):
         mlp_eval.predict(saved_model(LAYERS, scale="/16"), PIXELS // 16 / 16)
 
 
@@ -121,7 +123,8 @@ def test_statistics_come_from_the_training_split():
     train, test = np.arange(12.0).reshape(4, 3), np.ones((2, 3))
     np.savez("data.npz", x_train=train, y_train=[0] * 4, x_test=test, y_test=[0] * 2)
     assert (
-        saved_model(random_layers(3, 2), scale="minmax", fit_on="data.npz").scale.divisor.tolist() == [9] * 3
+        saved_model(random_layers(3, 2), scale="minmax", fit_on="data.npz").scaling.divisor.tolist()
+        == [9] * 3
     )
 
 

@@ -174,8 +174,8 @@ def test_one_large_count_does_not_make_a_table_pixels():
     counts = np.random.default_rng(0).poisson(0.5, (60, 64))
     joblib.dump(make_pipeline(StandardScaler(), classifier()).fit(counts, np.arange(60) % 3), "net.joblib")
     counts[0, 0] = 130
-    with pytest.raises(mlp_eval.MissingFacts, match="--scale"):
-        mlp_eval.predict(mlp_eval.load_model("net.joblib"), counts)
+    found = mlp_eval.predict(mlp_eval.load_model("net.joblib"), counts).probabilities
+    np.testing.assert_allclose(found, joblib.load("net.joblib").predict_proba(counts), atol=1e-6)
 
 
 def test_compare_leaves_a_model_with_its_own_scaler_alone(cli):
@@ -198,6 +198,8 @@ def test_a_scaler_fitted_on_pixels_takes_either_range(trained_on):
     pipeline = make_pipeline(StandardScaler(), classifier()).fit(seen, np.arange(60) % 3)
     joblib.dump(pipeline, "net.joblib")
     for scale in None, "unit":
-        for features in pixels, pixels / 255:
+        for features in pixels.reshape(-1, 8, 8), pixels.reshape(-1, 8, 8) / 255:
             found = mlp_eval.predict(mlp_eval.load_model("net.joblib", scale=scale), features).probabilities
             np.testing.assert_allclose(found, pipeline.predict_proba(seen), atol=1e-6)
+    with pytest.raises(mlp_eval.MissingFacts, match="--pixel-range"):  # flat rows are not known to be pixels
+        mlp_eval.predict(mlp_eval.load_model("net.joblib"), pixels / trained_on)

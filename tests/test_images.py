@@ -6,14 +6,13 @@ from helpers import logits, probabilities, random_layers, saved_model
 from PIL import Image, ImageDraw, ImageOps
 
 import mlp_eval
-from mlp_eval.data.labels import Classes
-from mlp_eval.data.source import Wanted
+from mlp_eval.data.source import Pictures
 
 
-def seen(path, **options):
+def seen(path, prepare=None):
     """The 28 by 28 picture that a model would get."""
-    stream = mlp_eval.load_data(path, **options).open(Wanted(784, Classes(10), labelled=False))
-    return stream.sample.features.reshape(28, 28).astype(float)
+    request = Pictures((28, 28), prepare, prepare_all=False)
+    return mlp_eval.load_data(path).open().head(request).reshape(28, 28).astype(float)
 
 
 def seven(ink=255, paper=0, mode="L", canvas=(300, 300), shift=0):

@@ -125,7 +125,9 @@ def test_no_biases():
 )
 def test_a_single_unit_may_have_plain_numbers(tree):
     for model in loaded(tree), mlp_eval.load_model(write_json("net.json", tree), activation="tanh"):
-        assert_computes(model, [LAYERS[0], (np.column_stack([0 * B1, W2[:, 0]]), [0, 0.25])])
+        assert_computes(
+            model._replace(output="sigmoid"), [LAYERS[0], (np.column_stack([0 * B1, W2[:, 0]]), [0, 0.25])]
+        )
 
 
 def test_one_dump_after_another():

@@ -9,8 +9,8 @@ from statsmodels.stats.contingency_tables import mcnemar as reference_mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
 import mlp_eval
-from mlp_eval.activations import Activation
-from mlp_eval.data import source
+from mlp_eval.graph.activations import Activation
+from mlp_eval.jobs import scoring
 from mlp_eval.metrics.curves import curve
 from mlp_eval.metrics.paired import difference_interval, mcnemar
 
@@ -132,7 +132,9 @@ def test_extreme_logits():
     assert mlp_eval.predict(passthrough(2), [[1000, 1001]]).probabilities[0] == pytest.approx(
         [0.2689, 0.7311], abs=1e-4
     )
-    assert mlp_eval.predict(passthrough(1), [[-1000]]).probabilities.tolist() == [[1, 0]]
+    assert mlp_eval.predict(
+        passthrough(1, output_activation="sigmoid"), [[-1000]]
+    ).probabilities.tolist() == [[1, 0]]
     result = mlp_eval.evaluate(passthrough(2), ([[0, 30], [0, 1000], [0, 40]], [0, 0, 0]))
     assert result.log_loss == close(1070 / 3)
     assert result.most_confident_mistakes == [1, 2, 0]
@@ -164,8 +166,8 @@ def test_every_product_has_the_batch_size_and_no_row_is_lost(monkeypatch, batch_
     layers, features = random_layers(5, 6, 3, dtype="f8"), np.random.default_rng(0).normal(size=(2500, 5))
     model, shapes, matmul = saved_model(layers, scale="none"), [], np.matmul
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", threads)
-    monkeypatch.setattr(source, "BLOCK_BYTES", (9000, 9000))
-    monkeypatch.setattr(np, "matmul", lambda a, b, out: (shapes.append(a.shape), matmul(a, b, out=out)))
+    monkeypatch.setattr(scoring, "BLOCK_BYTES", (9000, 9000))
+    monkeypatch.setattr(np, "matmul", lambda a, b: shapes.append((1, *a.shape)[-3:]) or matmul(a, b))
     found = mlp_eval.predict(model, features, batch_size=batch_size)
     assert found.predicted.tolist() == logits(layers, features).argmax(axis=1).tolist()
     products = sorted(rows for count, rows, inputs in shapes if inputs == 5 for _ in range(count))

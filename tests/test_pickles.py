@@ -8,7 +8,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from helpers import named, random_layers
+from helpers import layers_of, named, random_layers
 
 import mlp_eval
 from mlp_eval.files import pickles
@@ -18,9 +18,9 @@ LAYERS = random_layers(4, 5, 3)
 
 def assert_loads(path):
     model = mlp_eval.load_model(path, activation="tanh")
-    for found, expected in zip(model.layers, LAYERS, strict=True):
-        np.testing.assert_array_equal(found.weights, expected[0])
-        np.testing.assert_array_equal(found.bias, expected[1])
+    for found, expected in zip(layers_of(model), LAYERS, strict=True):
+        np.testing.assert_array_equal(found[0], expected[0])
+        np.testing.assert_array_equal(found[1], expected[1])
 
 
 @pytest.mark.parametrize("protocol", range(6))

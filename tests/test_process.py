@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import platform
 import pty
 import resource
 import signal
@@ -21,7 +20,6 @@ from threadpoolctl import threadpool_info
 import mlp_eval
 from mlp_eval.cli import console
 from mlp_eval.cli.main import COMMANDS
-from mlp_eval.files.floats import many_floats
 
 
 def python(script):
@@ -56,15 +54,6 @@ def test_shell_completion():
         "COMP_CWORD": "2",
     }
     assert process(env=os.environ | words).stdout.strip() == "plain,--batch-size"
-
-
-@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs x86-64 Linux")
-def test_the_hosts_long_doubles_get_their_precision_back_even_after_an_error():
-    one, tiny = np.longdouble(1), np.longdouble(2.0**-60)
-    with pytest.raises(ValueError, match="abc"), many_floats():
-        assert one + tiny == one
-        float("abc")
-    assert one + tiny > one
 
 
 def test_the_library_leaves_its_hosts_threads_as_they_were():

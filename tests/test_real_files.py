@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from helpers import peak_megabytes
+from helpers import layers_of, peak_megabytes
 
 import mlp_eval
 
@@ -78,7 +78,7 @@ def test_options_overrule_the_table_and_are_stored(cli, shared, option, correct)
 
 def test_the_book_is_known_in_any_container(shared):
     nodes, tensors, source = [], [], "x"
-    for at, (weights, bias, _) in enumerate(mlp_eval.load_model().layers):
+    for at, (weights, bias) in enumerate(layers_of(mlp_eval.load_model())):
         tensors += [
             onnx.numpy_helper.from_array(weights, f"w{at}"),
             onnx.numpy_helper.from_array(bias, f"b{at}"),
@@ -156,7 +156,7 @@ def test_two_moons(cli, shared, name, flags):
         assert result["log_loss"] == pytest.approx(by_keras["loss"], abs=1e-6)
     else:
         np.save("point.npy", point["x"])
-        (answer,) = cli("predict point.npy --format json", weights).json
+        (answer,) = cli("predict point.npy --output-activation sigmoid --format json", weights).json
         assert (answer["prediction"], round(answer["probabilities"][1], 4)) == ("0", point["probability"])
 
 

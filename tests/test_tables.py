@@ -6,7 +6,7 @@ import pytest
 from helpers import passthrough, probabilities, random_layers, saved_model, write_csv
 
 import mlp_eval
-from mlp_eval.data import table_text
+from mlp_eval.data.tables import lines
 
 ROWS = [
     ["0.5", "-1.25", "3", "1"],
@@ -109,23 +109,23 @@ def test_gzip():
 
 
 def test_blocks_end_anywhere(monkeypatch):
-    monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 200)
     rows = with_column("note", ['"two\nlines, and a ""quote"""'] * 400, [HEADER, *ROWS * 100])
     assert_clean(read(table(rows), ignore_column="note"), times=100)
 
 
 def test_whole_numbers_may_give_way_to_others(monkeypatch):
-    monkeypatch.setattr(table_text, "BLOCK_CHARACTERS", 50)
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 50)
     rows = [[1, 2, 0]] * 100 + [[300, 2, 0]] * 10 + [[1.5, 1.25, 0]] * 10 + [[-1, -2, 0]] * 10
     found, _ = read(table([["a", "b", "label"], *(map(str, row) for row in rows)]), passthrough(2))
     np.testing.assert_allclose(found, probabilities([(np.eye(2), 0)], np.array(rows)[:, :2]), atol=1e-6)
 
 
 def test_stored_feature_names_are_matched_by_name():
-    model = saved_model(LAYERS)._replace(feature_names=("a", "b", "c"))
+    model = saved_model(LAYERS, scale="none")._replace(feature_names=("a", "b", "c"))
     shuffled = [[c, "x", a, b, label] for a, b, c, label in [["A", "b", "c", "kind"], *ROWS]]
     assert_clean(read(table(shuffled), model))
-    with pytest.raises(mlp_eval.FileError, match="features b"):
+    with pytest.raises(mlp_eval.MissingFacts, match="features b"):
         read(CLEAN.replace("b,", "z,"), model)
 
 
@@ -143,7 +143,7 @@ def test_either_end_could_be_the_labels(column):
         "1,0.5,3,0\n0,2.5,4,0\n1,1,1,0\n",  # sorted by a label that has not changed yet
         "1,0.5,3,3\n0,2.5,4,1\n1,1,1,2\n",  # labels from 1
         "1,0.5,3,-1\n0,2.5,4,1\n" * 5,  # labels in another coding
-        "a,class,c,label\n0,1,3,1\n",
+        "a,class,c,kind\n0.5,1,3.5,1\n",
     ],
 )
 def test_a_feature_that_looks_like_labels_is_not_taken_for_them(content):
@@ -152,7 +152,7 @@ def test_a_feature_that_looks_like_labels_is_not_taken_for_them(content):
 
 
 def test_classes_that_are_equal_as_numbers_stay_apart():
-    model = saved_model(LAYERS, class_names=["1.1", "1.10", " 2"])
+    model = saved_model(LAYERS, class_names=["1.1", "1.10", " 2"], scale="none")
     assert read("a,b,c,label\n1,2,3,1.10\n1,2,3,1.1\n1,2,3, 2\n", model)[1].tolist() == [1, 0, 2]
 
 
@@ -194,7 +194,7 @@ def test_a_blank_corner_pixel_is_not_the_label(cli):
         ("NA,NA,NA,dog\n" + FORMS["text labels"], "line 1, column 0"),
         (FORMS["a column of notes"].replace("x", '"x'), "line 3 has a stray quote"),
         (FORMS["a column of notes"].replace("w", '"w').replace("y", '"y'), "line 2 has a stray quote"),
-        ("x,y,z,colour\n1,0.5,2,1\n", "taken from column y"),
+        ("x,z,colour,y\n1,2,1,0.5\n", "taken from column y"),
         (table([HEADER]), "0 rows"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
@@ -210,6 +210,6 @@ def test_faults_name_their_place(content, cause):
 )
 def test_predict_takes_a_table_with_or_without_labels(content):
     Path("table").write_text(content)
-    found = mlp_eval.predict(saved_model(LAYERS), "table")
+    found = mlp_eval.predict(saved_model(LAYERS, scale="none"), "table")
     assert_clean((found.probabilities, np.array([1, 0, 2, 1])))
     assert found.sources[3] == "table:3"

@@ -1,5 +1,6 @@
 """Missing facts: asked for on a terminal, and elsewhere explained, with the command to run."""
 
+import os
 import re
 import shlex
 
@@ -7,7 +8,17 @@ import click
 
 from mlp_eval.errors import MissingFacts
 
-PLACEHOLDERS = {"activation": "NAME", "scale": "SCALING", "fit-on": "TRAINING_DATA", "label-column": "COLUMN"}
+PLACEHOLDERS = {
+    "activation": "NAME",
+    "scale": "SCALING",
+    "fit-on": "TRAINING_DATA",
+    "label-column": "COLUMN",
+    "class-names": "NAMES",
+    "feature-names": "NAMES",
+    "output-activation": "sigmoid",
+    "structure": "chain",
+}
+MNIST_CHANCE = 0.2  # twice what guessing among ten digits gets
 
 
 def _flags(answers: dict[str, str]) -> list[str]:
@@ -22,12 +33,10 @@ def ranking(missing: MissingFacts) -> str:
     lines = [f"\nLikely settings, ranked on {missing.candidates[0].samples} rows:", "  log-loss   right"]
     for answers, log_loss, correct, samples in missing.candidates:
         lines.append(f"  {log_loss:8.4g}  {correct / samples:6.1%}  {' '.join(_flags(answers))}")
-    return "\n".join(
-        [
-            *lines,
-            "These are only the common settings, and the first can be wrong: check the\ntraining code.\n",
-        ]
+    lines.append(
+        "These are only the common settings, and the first can be wrong: check the\ntraining code.\n"
     )
+    return "\n".join(lines)
 
 
 def advice(missing: MissingFacts, arguments: list[str]) -> str:
@@ -36,17 +45,49 @@ def advice(missing: MissingFacts, arguments: list[str]) -> str:
     # A mirror's address may hold a password.
     arguments = [re.sub(r"(?<=://).*@|\?.*", "", each) if "://" in each else each for each in arguments]
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    command = shlex.join(["mlp-eval", *arguments[:end], *_flags(answers), *arguments[end:]])
-    lead = (
-        "If it was trained with the first, run:" if missing.candidates else "Fill in the capitals, and run:"
-    )
+    command = quoted(["mlp-eval", *_without(answers, arguments[:end]), *_flags(answers), *arguments[end:]])
+    lead = "Fill in the capitals, and run:" if any(map(str.isupper, answers.values())) else "If so, run:"
+    if missing.candidates:
+        lead = "If it was trained with the first, run:"
     text = f"{ranking(missing)}\n{lead}\n  {command}"
+    names_data = any(each.partition("=")[0] in ("--data", "--example") for each in arguments)
+    shares = [each.correct / each.samples for each in missing.candidates]
+    if not names_data and shares and max(shares) < MNIST_CHANCE:
+        text += (
+            "\n\nEvery setting does about as well as chance. Without --data, the data were MNIST's test set."
+        )
     if arguments[:1] == ["compare"]:
         text += (
             "\n\nOptions apply to both models. If the two need different ones, store each one's first:\n"
             "  mlp-eval convert-weights MODEL --activation NAME --scale SCALING -o MODEL.json"
         )
     return text
+
+
+def _without(answers: dict[str, str], arguments: list[str]) -> list[str]:
+    """An option that is asked for again is taken out, with its value."""
+    replaced = {f"--{option}" for option in answers}
+    earlier = ["", *arguments]
+    return [
+        word
+        for word, before in zip(arguments, earlier, strict=False)
+        if word.partition("=")[0] not in replaced and before not in replaced
+    ]
+
+
+def quoted(words: list[str], is_windows: bool = os.name == "nt") -> str:
+    """A command line for the user's shell. cmd.exe knows only double quotes."""
+    if not is_windows:
+        return shlex.join(words)
+    return " ".join(
+        word if re.fullmatch(r"[\w./\\:,=@+-]+", word) else _in_double_quotes(word) for word in words
+    )
+
+
+def _in_double_quotes(word: str) -> str:
+    # Backslashes before a quote would escape it, and cmd.exe expands %NAME% even between quotes.
+    text = re.sub(r'(\\+)(?=["%]|$)', r"\1\1", word).replace('"', '""').replace("%", '"^%"')
+    return f'"{text}"'
 
 
 def ask(missing: MissingFacts) -> dict[str, str]:

@@ -5,10 +5,9 @@ import click
 from mlp_eval.cli import options
 from mlp_eval.cli.command import command, gate
 from mlp_eval.cli.console import Console
-from mlp_eval.errors import MissingFacts
 
 
-@command("compare")
+@command("compare", has_several_models=True)
 @click.argument("a", type=options.PATH)
 @click.argument("b", type=options.PATH)
 @options.model
@@ -26,27 +25,19 @@ def compare(console: Console, given: dict[str, Any]) -> int:
     Example:
       mlp-eval compare sample_weight.json mine.pkl --activation relu --scale unit
     """
-    from mlp_eval import comparison
     from mlp_eval.cli.job import Job
+    from mlp_eval.jobs import comparison
     from mlp_eval.report import json_text, markdown, outline, text
 
-    job = Job(console, given)
+    job, paths = Job(console, given), [given["a"], given["b"]]
     if given["report"]:
+        from mlp_eval.files.outputs import expect_replaceable_by_report
         from mlp_eval.report.html import save_report
-    drafts, data = [job.draft(given[name], fill_only=True) for name in "ab"], job.data(given["data"])
-    job.protect([given["report"]], [given["a"], given["b"], given["data"]])
-    models, gaps = [], []
-    for draft in drafts:
-        try:
-            models.append(job.settle(draft, data))
-        except MissingFacts as missing:
-            gaps.append(missing)
-    if len(gaps) == 2:
-        questions = list(dict.fromkeys(gaps[0].questions + gaps[1].questions))
-        raise MissingFacts(f"The pair {given['a']} and {given['b']}", questions)
-    if gaps:
-        raise gaps[0]
-    result = comparison.compare(models[0], models[1], data, **job.scoring)
+
+        job.protect([given["report"]], [*paths, given["data"]])
+        expect_replaceable_by_report(given["report"])
+    (a, b), data = job.load_several(paths, "mnist" if given["data"] is None else given["data"])
+    result = comparison.compare(a, b, data, **job.scoring)
     if given["report"]:
         save_report(result, given["report"])
     if given["format"] == "json":

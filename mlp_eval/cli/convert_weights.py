@@ -6,6 +6,7 @@ import click
 from mlp_eval.cli import options
 from mlp_eval.cli.command import command
 from mlp_eval.cli.console import Console
+from mlp_eval.errors import UsageError, listing
 
 
 @command("convert-weights")
@@ -28,22 +29,22 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
       mlp-eval convert-weights net.pth --activation relu --scale unit
     """
     from mlp_eval.cli.job import Job
-    from mlp_eval.settings.loading import default_weights
-    from mlp_eval.weights.write import save_model
+    from mlp_eval.loading import default_weights, expect_settled
+    from mlp_eval.weights.write import lost_in_plain, save_model
 
+    if not given["fit_on"] and (given["label_column"] or given["ignore_column"]):
+        raise UsageError("--label-column and --ignore-column are for the table in --fit-on. Leave them out.")
     job = Job(console, given)
     source = given["source"] or default_weights(job.cache, ["sample_weight.pkl"])
     output = given["output"] or os.path.splitext(os.path.basename(source))[0] + ".json"
-    draft = job.draft(source)
-    if given["plain"] and any(
-        each.option == "activation" for each in draft.questions
-    ):  # it would not be stored
-        draft.options = draft.options._replace(activation="identity")
-    model = draft.settle()
+    model, _ = job.load(source, [])
+    # --plain would not store the activation.
+    expect_settled(model.answered("activation") if given["plain"] else model)
     # JSON may gain facts in place. Any other source holds more than its conversion does.
     job.protect([output], [None if source.lower().endswith(".json") else source])
     is_new = save_model(model, output, force=given["force"], plain=given["plain"])
     console.write(f"{'Wrote' if is_new else 'Already there:'} {output} ({'-'.join(map(str, model.sizes))})\n")
-    last = model.facts.get("last_activation")
-    if given["plain"] and (lost := model.scaler.name if model.scaler else last and f"last {last.value}"):
-        console.note(f"Note: --plain leaves out the model's {lost}, so the file computes something else.")
+    if given["plain"] and (lost := lost_in_plain(model)):
+        console.note(
+            f"Note: --plain leaves out the model's {listing(lost)}, so the file computes something else."
+        )

@@ -11,7 +11,7 @@ from mlp_eval.errors import UsageError, listing
 from mlp_eval.store import catalogue
 
 if TYPE_CHECKING:
-    from mlp_eval.result import Result
+    from mlp_eval.tasks.result import Result
 
 EXAMPLE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "example")
 
@@ -50,8 +50,8 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
     cache = cache_of(console, given)
     if (source or "mnist") in catalogue.DATASETS and not given["example"]:  # while NumPy is imported
         cache.check_ahead(catalogue.dataset_entries(source or "mnist", given["split"] or "test")[0])
-    from mlp_eval import evaluation
     from mlp_eval.cli.job import Job
+    from mlp_eval.jobs import evaluation
 
     job = Job(console, given, cache)
     if given["example"]:
@@ -59,10 +59,12 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
             raise UsageError("--example brings its own weights and data. Leave out --weights and --data.")
         weights, source = os.path.join(EXAMPLE, "net.json"), os.path.join(EXAMPLE, "digits.npz")
     if given["report"]:  # a missing extra is told before the work, not after it
+        from mlp_eval.files.outputs import expect_replaceable_by_report
         from mlp_eval.report.html import save_report
-    draft, data = job.draft(weights), job.data(source)
-    job.protect([given["predictions"], given["report"]], [draft.path, source])
-    model = job.settle(draft, data)
+    model, (data,) = job.load(weights, ["mnist" if source is None else source])
+    job.protect([given["predictions"], given["report"]], [model.source, source])
+    if given["report"]:
+        expect_replaceable_by_report(given["report"])
     if given["example"]:
         model, data.name = model._replace(source="example net"), "example digits (UCI)"
     with ExitStack() as outputs:

@@ -1,18 +1,29 @@
 """Turns a command's options into the library's objects."""
 
 import os
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from mlp_eval.binding.applicable import share_options
 from mlp_eval.cli.command import cache_of
 from mlp_eval.cli.console import Console
 from mlp_eval.data.dataset import Dataset, image_files, load_data
-from mlp_eval.data.source import DataOptions
+from mlp_eval.data.options import DataOptions
 from mlp_eval.errors import UsageError
+from mlp_eval.loading import ModelOptions, default_weights, open_model, open_models, training_data
 from mlp_eval.model import Model
-from mlp_eval.settings.facts import Draft, ModelOptions
-from mlp_eval.settings.loading import default_weights, training_data
 from mlp_eval.store.cache import Cache
+
+# These say how to read data, and so serve --fit-on too.
+READING_OPTIONS = (
+    "label_column",
+    "ignore_column",
+    "prepare",
+    "transpose_images",
+    "image_shape",
+    "pixel_range",
+)
 
 
 class Job:
@@ -26,51 +37,54 @@ class Job:
 
     @property
     def scoring(self) -> dict[str, Any]:
-        """The keywords that every pass takes."""
+        """The keywords that every job takes."""
         names = ("batch_size", "threshold", "multilabel")
         return {**{name: self.options[name] for name in names}, "progress": self.console.progress}
 
-    def draft(self, path: str | None, fill_only: bool = False) -> Draft:
-        given = self._given(*ModelOptions._fields)
-        if "fit_on" in given:
-            reading = self._given("label_column", "ignore_column", "prepare", "transpose_images")
-            given["fit_on"] = training_data(given["fit_on"], **reading, cache=self.cache)
-        return Draft(default_weights(self.cache) if path is None else path, ModelOptions(**given), fill_only)
+    def load(self, weights: str | None, sources: Sequence[str]) -> tuple[Model, list[Dataset]]:
+        """The model, which may have open questions, and a dataset for each source."""
+        path = default_weights(self.cache) if weights is None else weights
+        datasets, (training,) = self._datasets(sources, [self.options["fit_on"]])
+        return open_model(path, ModelOptions.of(**self.options | {"fit_on": training})), datasets
 
-    def data(self, source: str | None) -> Dataset:
-        given = self._given(*DataOptions._fields)
-        if shape := given.get("image_shape"):
-            sizes = shape.replace("x", ",").split(",")
-            if not all(size.strip().isdecimal() for size in sizes):
-                raise UsageError(f"--image-shape {shape} is not H,W or H,W,3 or 3,H,W.")
-            given["image_shape"] = list(map(int, sizes))
-        return load_data("mnist" if source is None else source, **given, cache=self.cache)
+    def load_several(self, paths: Sequence[str], source: str) -> tuple[list[Model], Dataset]:
+        """An answer at the prompt is for the model that was asked about. Options fill what is open."""
+        given = [self.options, *(self.options["answers"].get(path, {}) for path in paths)]
+        (dataset,), trainings = self._datasets([source], [each.get("fit_on") for each in given])
+        shared, *own = (
+            ModelOptions.of(**each | {"fit_on": data}) for each, data in zip(given, trainings, strict=True)
+        )
+        return open_models(paths, shared, own), dataset
 
-    def inputs(self, paths: list[str]) -> list[Dataset]:
-        """Image files that stand side by side become one dataset, so that they share one pass."""
+    def _datasets(
+        self, sources: Sequence[str], fit_on: Sequence[str | None]
+    ) -> tuple[list[Dataset], list[Dataset | None]]:
         datasets: list[Dataset] = []
-        for are_images, group in groupby(map(self.data, paths), Dataset.is_image_file):
+        given = self._given(*DataOptions._fields)
+        # Image files that stand side by side become one dataset, so that they share one pass.
+        loaded = [load_data(source, **given, cache=self.cache) for source in sources]
+        for are_images, group in groupby(loaded, lambda each: len(loaded) > 1 and each.is_image_file()):
             together = list(group)
             datasets += [image_files(together)] if are_images else together
-        return datasets
+        count = len(datasets)
+        datasets += [
+            training_data(each, **self._given(*READING_OPTIONS), cache=self.cache) for each in fit_on if each
+        ]
+        if len(datasets) > 1:
+            datasets = share_options(datasets)
+        trainings = iter(datasets[count:])
+        return datasets[:count], [next(trainings) if each else None for each in fit_on]
 
-    def settle(self, draft: Draft, data: Dataset, labelled: bool = True) -> Model:
-        return draft.settle(data, labelled, self.options["multilabel"])
-
-    def protect(self, outputs: list[str | None], inputs: list[str | None]) -> None:
+    def protect(self, outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
         """No output may replace a file that the command reads, or another output."""
-        if any(outputs):
-            import signal
-
-            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no temporary file is left
         taken = [path for path in (*inputs, *self._given("labels", "fit_on").values()) if path]
         for output in filter(None, outputs):
-            if any(
-                os.path.realpath(output) == os.path.realpath(path) or _is_same(output, path) for path in taken
-            ):
+            if any(_is_same(output, path) for path in taken):
                 raise UsageError(f"{output} is already in use by this command. Write to another file.")
             taken.append(output)
 
 
 def _is_same(first: str, second: str) -> bool:
-    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
+    if os.path.exists(first) and os.path.exists(second):
+        return os.path.samefile(first, second)
+    return os.path.realpath(first) == os.path.realpath(second)

@@ -18,6 +18,13 @@ def _fraction(_: click.Context, __: click.Parameter, value: float | None) -> flo
     return value
 
 
+def _image_shape(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
+    sizes = [] if text is None else text.replace("x", ",").split(",")
+    if not all(size.strip().isdecimal() for size in sizes):
+        raise click.BadParameter(f"{text} is not H,W or H,W,3 or 3,H,W.")
+    return list(map(int, sizes)) or None
+
+
 def fraction(name: str, help: str) -> Decorator[Any]:
     return click.option(name, type=float, callback=_fraction, metavar="0..1", help=help)
 
@@ -77,8 +84,14 @@ model = _group(
     click.option(
         "--batchnorm", type=_choice("before", "after"), help="Where batch norm stands to the activation."
     ),
+    click.option("--structure", type=_choice("chain"), help="States that the model has no skip connection."),
     fraction("--batchnorm-eps", "Batch norm's epsilon, if not the framework's default."),
     click.option("--class-names", metavar="A,B,...", help="The classes, in the order of the outputs."),
+    click.option(
+        "--feature-names",
+        metavar="A,B,...",
+        help="A table's columns, in the order of the inputs; or by-position.",
+    ),
     click.option(
         "--layout", type=_choice("in-out", "out-in"), help="Of the matrices, where shapes do not tell."
     ),
@@ -104,7 +117,16 @@ rows = _group(
     click.option("--transpose-images", is_flag=True, help="Swap rows and columns, as EMNIST needs."),
     click.option("--prepare", type=_choice("digit", "resize"), help="How to fit image files to the model."),
     click.option(
-        "--image-shape", metavar="H,W[,3]", help="How the model lays out an image, if not as a grey square."
+        "--image-shape",
+        callback=_image_shape,
+        metavar="H,W[,3]",
+        help="How the model lays out an image, if not as a grey square.",
+    ),
+    click.option(
+        "--pixel-range",
+        type=_choice("255", "1"),
+        callback=lambda _, __, top: top and int(top),
+        help="States that the data are pixels, in 0..255 or 0..1.",
     ),
     click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows."),
     click.option(
@@ -113,7 +135,7 @@ rows = _group(
         metavar="N",
         help="Rows in each matrix product (default: the fastest).",
     ),
-    fraction("--threshold", "Positive means above this probability (default: 0.5)."),
+    fraction("--threshold", "Positive means above this probability (default: the file's, or 0.5)."),
     click.option("--multilabel", is_flag=True, help="Each sigmoid output is a label of its own."),
 )
 labelled_data = _group(

@@ -1,3 +1,5 @@
+import glob
+import os
 from typing import Any
 
 import click
@@ -23,26 +25,29 @@ def predict(console: Console, given: dict[str, Any]) -> None:
     Example:
       mlp-eval predict my_seven.png --show
     """
+    from mlp_eval.binding.plan import RunOptions
     from mlp_eval.cli.job import Job
-    from mlp_eval.evaluation import setup_of
-    from mlp_eval.prediction import predict_blocks
+    from mlp_eval.jobs.prediction import predictions_of
+    from mlp_eval.jobs.scoring import Pass
     from mlp_eval.report import outline, predictions, text
-    from mlp_eval.scoring import Pass
 
     job, form = Job(console, given), given["format"]
-    draft, datasets = job.draft(given["weights"]), job.inputs(given["inputs"])
-    model = job.settle(draft, datasets[0], labelled=False)
+    model, datasets = job.load(given["weights"], _expanded(given["inputs"]))
+    run_options = RunOptions(labelled=False, threshold=given["threshold"], multilabel=given["multilabel"])
+    # Every input is bound before the first is scored, so that no question comes after some of the answers.
+    runs = [Pass([model], data, run_options, given["batch_size"], console.progress) for data in datasets]
     is_first = True
-    for data in datasets:
-        run = Pass([model], data, labelled=False, **job.scoring)
-        shape = run.stream.image_shape
+    for run in runs:
+        (scorer,) = run.scorers
+        shape = scorer.setup.image_shape
         if given["show"] and not shape:
-            raise UsageError(f"--show draws images, and the rows of {data.name} are not images.")
-        for block, features in predict_blocks(run):
+            raise UsageError(f"--show draws images, and the rows of {run.data.name} are not images.")
+        for (scored,) in run:
+            block = predictions_of(scorer, scored)
             if not block.rows.start:
-                settings = text.render([outline.settings(setup_of(run, run.scorers[0]))], console.bold)
+                settings = text.render([outline.settings(scorer.setup)], console.bold)
                 (console.write if form == "text" else console.note)(settings + "\n" * (form == "text"))
-            pictures = predictions.as_pictures(features, shape) if given["show"] and shape else ()
+            pictures = predictions.as_pictures(scored.features, shape) if given["show"] and shape else ()
             drawings = list(map(predictions.drawing, pictures))
             if form == "text":
                 lines = predictions.text_rows(block)
@@ -56,3 +61,12 @@ def predict(console: Console, given: dict[str, Any]) -> None:
             is_first = False
     if form == "json":
         console.write("\n]\n")
+
+
+def _expanded(inputs: list[str]) -> list[str]:
+    """Windows' shells leave `*.png` for the program to expand."""
+    return [
+        path
+        for each in inputs
+        for path in ([] if os.path.exists(each) else sorted(glob.glob(each))) or [each]
+    ]

@@ -1,1 +1,1 @@
-"""One reader for each format of data, each giving blocks of rows."""
+"""A reader for each format of data. None knows a model, a class or a batch size."""

@@ -1,50 +1,54 @@
-"""Arrays that are read a block at a time: idx, npy, members of an npz, or one in memory."""
+"""One array that is read a run of rows at a time: idx, npy, a member of an npz, or one in memory."""
 
 import math
+import os
 import struct
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from mlp_eval.activations import Array
+from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.files.content import is_plain, open_unpacked, take
+from mlp_eval.files.content import is_plain, open_unpacked, unchanged
 from mlp_eval.files.faults import reading
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-COLUMN_BLOCK_BYTES = 16 << 20  # a column-major file costs one read for each column of each block
+COLUMN_BLOCK_BYTES = 16 << 20  # a column-major file costs one read for each column of each run
 
-Chunks = Generator[Array, None, None]
+Runs = Generator[Array, None, None]
+Opener = Callable[[], IO[bytes]]
 
 
-class Stored(NamedTuple):
+class LazyArray(NamedTuple):
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    chunks: Callable[[int], Chunks]  # given a number of rows
+    read: Callable[[Iterable[range]], Runs]  # given runs of rows, in rising order
+    least_rows: int = 1  # shorter runs are slow to read
 
     @property
     def row_size(self) -> int:
         return math.prod(self.shape[1:])
 
 
-def in_memory(name: str, values: Array) -> Stored:
-    def chunks(rows: int) -> Chunks:
-        return (values[start : start + rows] for start in range(0, len(values), rows))
+def in_memory(name: str, values: Array) -> LazyArray:
+    def read(spans: Iterable[range]) -> Runs:
+        return (values[span.start : span.stop] for span in spans)
 
-    return Stored(name, values.shape, values.dtype, chunks)
+    return LazyArray(name, values.shape, values.dtype, read)
 
 
-def open_idx(path: str) -> Stored:
+def open_idx(path: str) -> LazyArray:
     with reading(path), open_unpacked(path) as file:
         _, _, code, rank = file.read(4)
         shape = struct.unpack(f">{rank}I", file.read(4 * rank))
-    return _streamed(path, lambda: open_unpacked(path), 4 + 4 * rank, shape, np.dtype(IDX_TYPES[code]))
+    return _streamed(path, path, lambda: open_unpacked(path), 4 + 4 * rank, shape, np.dtype(IDX_TYPES[code]))
 
 
-def open_npy(name: str, opener: Callable[[], IO[bytes]]) -> Stored:
+def open_npy(path: str, name: str, opener: Opener) -> LazyArray:
+    """`opener` gives the array's bytes, which are the file at `path` or a member of it."""
     from mlp_eval.files import npy
 
     with reading(name), opener() as file:
@@ -52,55 +56,59 @@ def open_npy(name: str, opener: Callable[[], IO[bytes]]) -> Stored:
         start = file.tell()
         column_major = column_major and sum(size > 1 for size in shape) > 1
         if not (dtype.hasobject or column_major):
-            return _streamed(name, opener, start, shape, dtype)
-        is_plain_file = is_plain(file)
-    if is_plain_file and not dtype.hasobject:
-        return Stored(name, shape, dtype, lambda rows: _column_major_chunks(name, start, shape, dtype, rows))
+            return _streamed(path, name, opener, start, shape, dtype)
+        if is_plain(file) and not dtype.hasobject:
+            return _column_major(path, start, shape, dtype)
 
-    def whole(rows: int) -> Chunks:
+    def read_whole(spans: Iterable[range]) -> Runs:
         with reading(name), opener() as file:
             most = limits.ANY_RATIO_BYTES if dtype.hasobject else start + math.prod(shape) * dtype.itemsize
             limits.check(most, limits.FILE_BYTES, "bytes")
-            yield from in_memory(name, npy.loads(file.read(most)).reshape(shape)).chunks(rows)
+            yield from in_memory(name, npy.loads(file.read(most)).reshape(shape)).read(spans)
 
-    return Stored(name, shape, dtype, whole)
+    return LazyArray(name, shape, dtype, read_whole)
 
 
 def _streamed(
-    name: str, opener: Callable[[], IO[bytes]], offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
-) -> Stored:
-    def chunks(rows: int) -> Chunks:
-        row_bytes = math.prod(shape[1:]) * dtype.itemsize
-        with reading(name), opener() as file:
+    path: str, name: str, opener: Opener, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> LazyArray:
+    row_bytes, opened = math.prod(shape[1:]) * dtype.itemsize, os.stat(path)
+
+    # Read, not mapped: a mapped file that is cut short kills the process with SIGBUS.
+    def read(spans: Iterable[range]) -> Runs:
+        with reading(name), unchanged(path, opened), opener() as file:
             limits.check(row_bytes, 8 * limits.FEATURES, "bytes in a row")
             file.read(offset)
-            for start in range(0, shape[0], rows):
-                count = min(rows, shape[0] - start)
-                content = take(file, count * row_bytes)
-                if len(content) < count * row_bytes:
-                    held = start + len(content) // row_bytes
+            position = 0
+            for span in spans:
+                if span.start != position:
+                    file.seek(offset + span.start * row_bytes)
+                content, position = file.read(len(span) * row_bytes), span.stop
+                if len(content) < len(span) * row_bytes:
+                    held = (file.seek(0, os.SEEK_END) - offset) // row_bytes
                     raise FileError(
                         f"it is cut short: it has {held} of the {shape[0]} rows that its header states."
                     )
-                yield np.frombuffer(content, dtype).reshape(count, *shape[1:])
-            if file.read(1):  # which also makes gzip verify its checksum
+                yield np.frombuffer(content, dtype).reshape(len(span), *shape[1:])
+            if position == shape[0] and file.read(1):  # which also makes gzip verify its checksum
                 raise FileError(f"it goes on after the {shape[0]} rows that its header states.")
 
-    return Stored(name, shape, dtype, chunks)
+    return LazyArray(name, shape, dtype, read)
 
 
-def _column_major_chunks(
-    path: str, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], rows: int
-) -> Chunks:
+def _column_major(path: str, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> LazyArray:
     """As `np.save` writes the values of a pandas table."""
-    total, columns = shape[0], math.prod(shape[1:])
-    span = rows * max(1, COLUMN_BLOCK_BYTES // (rows * columns * dtype.itemsize))
-    with reading(path), open(path, "rb", buffering=0) as file:
-        for start in range(0, total, span):
-            block = np.empty((columns, min(span, total - start)), dtype)
-            for index, column in enumerate(block):
-                file.seek(offset + (index * total + start) * dtype.itemsize)
-                if file.readinto(column.view(np.uint8).data) != column.nbytes:
-                    raise FileError(f"it is cut short of the {total} rows that its header states.")
-            for chunk in in_memory(path, block.reshape(*shape[:0:-1], -1).T).chunks(rows):
-                yield chunk.copy()
+    total, columns, opened = shape[0], math.prod(shape[1:]), os.stat(path)
+
+    def read(spans: Iterable[range]) -> Runs:
+        with reading(path), unchanged(path, opened), open(path, "rb", buffering=0) as file:
+            limits.check(columns, limits.FEATURES, "values in a row")
+            for span in spans:
+                block = np.empty((columns, len(span)), dtype)
+                for index, column in enumerate(block):
+                    file.seek(offset + (index * total + span.start) * dtype.itemsize)
+                    if file.readinto(column.view(np.uint8).data) != column.nbytes:
+                        raise FileError(f"it is cut short of the {total} rows that its header states.")
+                yield block.reshape(*shape[:0:-1], -1).T
+
+    return LazyArray(path, shape, dtype, read, COLUMN_BLOCK_BYTES // (columns * dtype.itemsize or 1))

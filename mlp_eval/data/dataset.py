@@ -1,4 +1,4 @@
-"""Names a source of rows: a catalogued dataset, a path, or arrays."""
+"""Names data: a catalogued dataset, a path, or arrays."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -6,38 +6,47 @@ from typing import Any
 
 import numpy as np
 
-from mlp_eval.data import array_sets
+from mlp_eval.data.array_sets import ArraySet
 from mlp_eval.data.arrays import in_memory, open_idx
-from mlp_eval.data.paths import read_labels, read_path
-from mlp_eval.data.source import DataOptions, Source, Wanted, columns_by_name
-from mlp_eval.data.stream import Stream
-from mlp_eval.errors import FileError, MissingFacts, UsageError
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.options import DataOptions
+from mlp_eval.data.source import Source
+from mlp_eval.errors import FileError, UsageError
 from mlp_eval.files.content import kind_of_file
 from mlp_eval.files.faults import reading
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
 
-Reader = Callable[[Wanted, DataOptions], Source]
+Opener = Callable[[DataOptions], Source]
 
 
 class Dataset:
-    """Rows that can be read any number of times. How depends on the model, so nothing is read yet."""
+    """Rows that can be read any number of times, by any number of models. Nothing is read until then."""
 
     def __init__(
-        self, name: str, read: Reader, options: DataOptions, class_names: tuple[str, ...] | None = None
+        self,
+        name: str,
+        open_source: Opener,
+        options: DataOptions,
+        labels: Source | None = None,
+        class_names: tuple[str, ...] | None = None,
     ) -> None:
         self.name = name
         self.options = options
         self.class_names = class_names
-        self._read = read
+        self._open_source = open_source
+        self._labels = labels
 
-    def open(self, wanted: Wanted) -> Stream:
-        try:
-            with reading(self.name):
-                source = self._read(wanted, self.options)
-            return Stream(self.name, source, wanted, self.options)
-        except MissingFacts as missing:
-            raise MissingFacts(self.name, missing.questions) from None
+    def open(self) -> OpenData:
+        labels = self._labels
+        if self.options.labels:
+            from mlp_eval.data.paths import open_labels
+
+            labels = open_labels(self.options.labels, self.options)
+        return OpenData(self.name, self._open_source(self.options), labels, self.options, self.class_names)
+
+    def with_options(self, options: DataOptions) -> "Dataset":
+        return Dataset(self.name, self._open_source, options, self._labels, self.class_names)
 
     def is_image_file(self) -> bool:
         with reading(self.name):
@@ -62,6 +71,7 @@ def load_data(
     transpose_images: bool = False,
     prepare: str | None = None,
     image_shape: Sequence[int] | None = None,
+    pixel_range: int | None = None,
     limit: int | None = None,
     usual_split: str = "test",
     cache: Cache | None = None,
@@ -69,32 +79,46 @@ def load_data(
     """`mnist`, `fashion-mnist` or a path. The keywords are the command line's options."""
     if split not in (None, "test", "train") or prepare not in (None, "digit", "resize"):
         raise UsageError("split must be test or train, and prepare must be digit or resize.")
-    if (limit is not None and limit < 1) or abs(label_offset) >= 1 << 31:
-        raise UsageError("limit must be at least 1, and label_offset a 32-bit number.")
+    if (limit is not None and limit < 1) or abs(label_offset) >= 1 << 31 or pixel_range not in (None, 1, 255):
+        raise UsageError("limit must be at least 1, label_offset a 32-bit number, and pixel_range 1 or 255.")
     options = DataOptions(
-        split,
-        os.fspath(labels) if labels else None,
-        _texts(label_column),
-        _texts(ignore_column),
-        label_offset,
-        transpose_images,
-        prepare,
-        tuple(image_shape) if image_shape else None,
-        limit,
-        usual_split,
+        split=split,
+        labels=os.fspath(labels) if labels else None,
+        label_column=_texts(label_column),
+        ignore_column=_texts(ignore_column),
+        label_offset=label_offset,
+        transpose_images=transpose_images,
+        prepare=prepare,
+        image_shape=tuple(image_shape) if image_shape else None,
+        pixel_range=pixel_range,
+        limit=limit,
+        usual_split=usual_split,
     )
     if source in catalogue.DATASETS:
         return _catalogued(str(source), options, cache or Cache())
+    from mlp_eval.data.paths import open_path
+
     path = os.fspath(source)
     if not os.path.exists(path):
         raise FileError(
             f"{path}: no such file or folder. The named datasets are {', '.join(catalogue.DATASETS)}."
         )
-    return Dataset(path, lambda wanted, options: read_path(path, wanted, options), options)
+    return Dataset(path, lambda options: open_path(path, options), options)
 
 
-def _texts(columns: str | int | Sequence[str | int]) -> list[str]:
-    return [str(columns)] if isinstance(columns, (str, int)) else [str(column) for column in columns]
+def _texts(columns: str | int | Sequence[str | int]) -> tuple[str, ...]:
+    return (str(columns),) if isinstance(columns, (str, int)) else tuple(map(str, columns))
+
+
+def _catalogued(name: str, options: DataOptions, cache: Cache) -> Dataset:
+    split = options.split or options.usual_split
+    images, labels = (cache.get(entry) for entry in catalogue.dataset_entries(name, split))
+
+    def open_source(_: DataOptions) -> Source:
+        arrays = {"images": open_idx(images), "labels": open_idx(labels)}
+        return ArraySet(name, arrays, split, is_idx=True, roles=(0, 1))
+
+    return Dataset(name, open_source, options, class_names=catalogue.CLASS_NAMES.get(name))
 
 
 def as_dataset(data: Any, labelled: bool) -> Dataset:
@@ -106,42 +130,34 @@ def as_dataset(data: Any, labelled: bool) -> Dataset:
     if labelled and not (isinstance(data, (tuple, list)) and len(data) == 2):
         raise UsageError("The data must come from load_data, or be a (features, labels) pair.")
     features, labels = data if labelled else (data, None)
+    return Dataset(
+        "arrays", lambda _: _in_memory(features), DataOptions(), _array(labels) if labelled else None
+    )
 
-    def read(wanted: Wanted, _: DataOptions) -> Source:
-        try:
-            values = np.asarray(features)
-        except ValueError:
-            raise FileError("the rows of features differ in length.") from None
-        # The names of a DataFrame's columns, or of a Series that is one row.
-        names = features.axes[-1] if hasattr(features, "axes") and values.shape[-1] > 1 else ()
-        header = list(names) if all(isinstance(name, str) for name in names) else []
-        if chosen := header and columns_by_name(header, wanted):
-            values, header = values[..., chosen], [header[at] for at in chosen]
-        stored_labels = in_memory("labels", np.asarray(labels)) if labelled else None
-        source = array_sets.array_source(in_memory("features", values), stored_labels, wanted)
-        return source._replace(feature_names=tuple(header) or None)
 
-    return Dataset("arrays", read, DataOptions())
+def _in_memory(features: Any) -> Source:
+    if hasattr(features, "to_frame") and all(
+        isinstance(name, str) for name in getattr(features, "index", [0])
+    ):
+        features = features.to_frame().T  # a Series that is one row
+    if any(isinstance(name, str) for name in getattr(features, "columns", ())):
+        from mlp_eval.data.tables.frame import Frame
+
+        return Frame(features)
+    return _array(features)
+
+
+def _array(values: Any) -> ArraySet:
+    try:
+        return ArraySet("arrays", {"array": in_memory("arrays", np.asarray(values))}, roles=(0, None))
+    except ValueError:
+        raise FileError("arrays: the rows differ in length.") from None
 
 
 def image_files(datasets: list[Dataset]) -> Dataset:
     """Several single image files as one dataset."""
-    from mlp_eval.data.images import image_source
+    from mlp_eval.data.images.folders import ImageFiles
 
     files = [each.name for each in datasets]
     name = files[0] if len(files) == 1 else f"{len(files)} images"
-    return Dataset(
-        name, lambda wanted, options: image_source(files, None, wanted, options), datasets[0].options
-    )
-
-
-def _catalogued(name: str, options: DataOptions, cache: Cache) -> Dataset:
-    split = options.split or options.usual_split
-    images, labels = (cache.get(entry) for entry in catalogue.dataset_entries(name, split))
-
-    def read(wanted: Wanted, options: DataOptions) -> Source:
-        stored = read_labels(options.labels, wanted, options)[0] if options.labels else open_idx(labels)
-        source = array_sets.array_source(open_idx(images), stored if wanted.labelled else None, wanted)
-        return source._replace(split=split)
-
-    return Dataset(name, read, options, catalogue.CLASS_NAMES.get(name))
+    return Dataset(name, lambda _: ImageFiles(name, files), datasets[0].options)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from mlp_eval.errors import FileError
+from mlp_eval.files.faults import writing
 
 
 @contextmanager
@@ -14,21 +14,14 @@ def atomic_write(path: str) -> Iterator[BinaryIO]:
     target = os.path.realpath(path)
     temporary = os.path.join(os.path.dirname(target), f".mlp-eval-{os.urandom(6).hex()}.part")
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            with open(path, "wb") as device:  # such as /dev/stdout, which must not be replaced
-                yield device
-            return
-        with open(temporary, "xb") as file:
-            if os.path.exists(target):
-                os.chmod(temporary, os.stat(target).st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise FileError(f"{path} could not be written: {str(error.strerror).lower()}.") from error
+        with writing(path):
+            with open(temporary, "xb") as file:
+                if os.path.exists(target):
+                    os.chmod(temporary, os.stat(target).st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(temporary, target)
     finally:
         with suppress(OSError):
             os.unlink(temporary)

@@ -1,10 +1,11 @@
 """Recognises a file by its first bytes, and opens it through any compression."""
 
 import io
-import mmap
 import os
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import IO, TYPE_CHECKING, cast
 
@@ -24,7 +25,8 @@ SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
     "hdf5": rb"\x89HDF\r\n",
     "npy": rb"\x93NUMPY",
-    "pickle": rb"\x80[\x02-\x05]|\(*([dl]p\d+\r?\n|[}\]]q[\0\x01]|[ci][\w.]+\r?\n[\w.]+\r?\n[(pq])",
+    "pickle": rb"\x80[\x02-\x05]|\(*([dl]p\d+\r?\n|[}\]]q[\0\x01])"
+    rb"|\(*[ci][\w.]+\r?\n[\w.]+\r?\n(\(|p[01]\r?\n\(|q[\0\x01])",
     "onnx": rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]",
     "image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|P[1-6]\s+[\d#]",
     "lfs": rb"version https://git-lfs",
@@ -40,16 +42,21 @@ COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b
 ZLIB_HEADERS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 
 
-def kind_of(head: bytes) -> str:
+def signature_of(head: bytes) -> str:
     """A key of SIGNATURES, else `text` or `binary`."""
-    if not head:
-        raise FileError("it is empty.")
     for kind, pattern in SIGNATURES.items():
         if re.match(pattern, head[:HEAD_BYTES], re.DOTALL):
-            if kind in IMPOSTORS:
-                raise FileError(IMPOSTORS[kind])
             return kind
     return "binary" if b"\0" in head[:HEAD_BYTES] else "text"
+
+
+def kind_of(head: bytes) -> str:
+    """The signature of a file that is worth reading."""
+    if not head:
+        raise FileError("it is empty.")
+    if (kind := signature_of(head)) in IMPOSTORS:
+        raise FileError(IMPOSTORS[kind])
+    return kind
 
 
 def kind_of_file(path: str) -> str:
@@ -78,17 +85,21 @@ def is_plain(file: IO[bytes]) -> bool:
     return isinstance(getattr(file, "raw", None), io.FileIO)
 
 
-def take(file: IO[bytes], size: int) -> bytes | memoryview:
-    """Like `read`, but a plain file's bytes are mapped, not copied. The map goes with its last user."""
-    if not is_plain(file):
-        return file.read(size)
-    start = file.tell()
-    end = file.seek(min(start + size, os.fstat(file.fileno()).st_size))
-    if end <= start:
-        return b""
-    offset = start - start % mmap.ALLOCATIONGRANULARITY
-    mapped = mmap.mmap(file.fileno(), end - offset, access=mmap.ACCESS_COPY, offset=offset)
-    return memoryview(mapped)[start - offset :]
+@contextmanager
+def unchanged(path: str, opened: os.stat_result) -> Iterator[None]:
+    """Rows from before and after a rewrite would give a result that belongs to neither file."""
+
+    def check() -> None:
+        now = os.stat(path)
+        if (now.st_ino, now.st_size, now.st_mtime_ns) != (opened.st_ino, opened.st_size, opened.st_mtime_ns):
+            raise FileError("it was changed while it was being read. Run again.") from None
+
+    try:
+        yield
+    except Exception:
+        check()  # which is then the true cause
+        raise
+    check()
 
 
 def read_whole(path: str) -> bytes:

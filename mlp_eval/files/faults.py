@@ -1,4 +1,4 @@
-"""Turns whatever goes wrong in reading a file into one error that names the file."""
+"""Turns whatever goes wrong in reading or writing a file into one error that names the file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +23,16 @@ def reading(source: str) -> Iterator[None]:
             raise _named(source, f"{error.strerror.lower()}.") from error
         detail = f"{type(error).__name__}: {str(error)[:160]}".splitlines()[0]
         raise _named(source, f"it is damaged or cut short ({detail}). Save or download it again.") from error
+
+
+@contextmanager
+def writing(path: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FileError(f"{path} could not be written: {str(error.strerror).lower()}.") from error
 
 
 def _named(source: str, cause: str) -> FileError:

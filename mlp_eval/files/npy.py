@@ -2,13 +2,15 @@
 
 import io
 import math
-import warnings
+import re
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
+
+HEADER_BYTES = 10_000  # NumPy's own limit
 
 
 class Header(NamedTuple):
@@ -20,11 +22,12 @@ class Header(NamedTuple):
 def read_header(file: IO[bytes]) -> Header:
     formats: Any = np.lib.format
     major, _ = formats.read_magic(file)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about files that Python 2 wrote
-        header = Header(
-            *(formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0)(file)
-        )
+    length = file.read(2 if major == 1 else 4)
+    limits.check(int.from_bytes(length, "little"), HEADER_BYTES, "bytes in an array's header")
+    # Python 2 wrote a shape as (3L, 4L), which NumPy reads only with a warning.
+    text = re.sub(rb"(?<=\d)L", b" ", file.read(int.from_bytes(length, "little")))
+    parse = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
+    header = Header(*parse(io.BytesIO(length + text)))
     if header.dtype.kind not in "biufSUO" or not header.dtype.itemsize or min(header.shape, default=0) < 0:
         raise FileError(
             f"it holds an array of type {header.dtype} and shape {header.shape}, which is not read."

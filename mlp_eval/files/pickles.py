@@ -11,7 +11,7 @@ from typing import IO, Any, ClassVar
 
 import numpy as np
 
-from mlp_eval.activations import Array
+from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 

@@ -1,1 +1,1 @@
-"""Counts that add up across batches, and the ratios derived from them last."""
+"""The arithmetic behind the figures. It knows no task."""

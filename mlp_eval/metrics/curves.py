@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.activations import Array
+from mlp_eval.arrays import Array
 
 
 class Curve(NamedTuple):

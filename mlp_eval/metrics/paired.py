@@ -1,7 +1,10 @@
-"""Two models on the same rows. Only the rows that exactly one gets right carry evidence."""
+"""Tests of two models on the same rows. For accuracy, only rows that just one gets right are evidence."""
 
 import math
 
+import numpy as np
+
+from mlp_eval.arrays import Array
 from mlp_eval.metrics.ratios import Z_95, Interval
 
 
@@ -27,3 +30,10 @@ def difference_interval(only_a: int, only_b: int, samples: int) -> Interval:
     centre = (only_b - only_a) / rows
     reach = Z_95 * math.sqrt(only_a + only_b + 1 - rows * centre**2) / rows
     return max(-1.0, centre - reach), min(1.0, centre + reach)
+
+
+def z_score(differences: Array) -> float:
+    """How many standard errors the mean of paired differences lies above zero."""
+    with np.errstate(all="ignore"):
+        error = differences.std() / math.sqrt(max(1, len(differences) - 1))
+        return float(differences.mean() / error) if error > 0 else 0.0

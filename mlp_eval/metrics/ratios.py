@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.activations import Array
+from mlp_eval.arrays import Array
 
 Z_95 = 1.959963984540054
 Interval = tuple[float, float]

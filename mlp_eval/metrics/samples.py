@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.activations import Array
+from mlp_eval.arrays import Array
 
 MOST_VALUES = 4_000_000  # of features, in any one collection
 
@@ -64,23 +64,3 @@ class CellSamples:
         ranks = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
         chosen = np.lexsort((-samples.log_confidence[order], ranks))[: self.most]
         return samples.take(order[chosen[ranks[chosen] < self.PER_CELL]])
-
-
-class Spread:
-    """Rows from all over the data, which may be sorted: all of them, or one to two thousand."""
-
-    def __init__(self, inputs: int) -> None:
-        self.most = max(100, min(2000, MOST_VALUES // inputs))
-        self.kept: Samples | None = None
-        self._share = 1.0
-
-    def add(self, block: Samples) -> None:
-        self.kept = self._thinned(block).after(self.kept)
-        while len(self.kept.rows) > self.most:
-            self._share /= 2
-            self.kept = self._thinned(self.kept)
-
-    def _thinned(self, samples: Samples) -> Samples:
-        # Multiples of the golden ratio fall evenly, and in step with no pattern in the rows.
-        turns = samples.rows * 0.6180339887498949
-        return samples.take(np.flatnonzero(turns - np.floor(turns) < self._share))

@@ -5,29 +5,27 @@ import io
 import math
 from typing import Any
 
-from mlp_eval.activations import Array
-from mlp_eval.data.labels import names_of
+from mlp_eval.arrays import Array
 from mlp_eval.metrics.samples import Samples
 from mlp_eval.report import outline
 from mlp_eval.report.predictions import as_pictures
-from mlp_eval.result import Exhibits
+from mlp_eval.tasks.classes import names_of
+from mlp_eval.tasks.result import Setup
 
 PICTURE_SIDE = 64
 VALUES_SHOWN = 12
 
 
-def cards(
-    samples: Samples, exhibits: Exhibits, names: list[str], most_characters: int
-) -> list[dict[str, Any]]:
+def cards(samples: Samples, setup: Setup, names: list[str], most_characters: int) -> list[dict[str, Any]]:
     """As many of the samples, in their order, as fit in that much of the page."""
-    shape = exhibits.image_shape
+    shape = setup.image_shape
     pictures = as_pictures(samples.features, shape) if shape else None
     answers = zip(names_of(samples.labels, names), names_of(samples.predicted, names), strict=True)
     made = []
     for at, (label, prediction) in enumerate(answers):
         row = int(samples.rows[at])
         card: dict[str, Any] = {
-            "source": exhibits.files[row] if exhibits.files else f"row {row}",
+            "source": setup.files[row] if setup.files else f"row {row}",
             "label": outline.names(label),
             "prediction": outline.names(prediction),
             "confidence": outline.percent(math.exp(samples.log_confidence[at])),
@@ -43,8 +41,8 @@ def cards(
     return made
 
 
-def feature_titles(exhibits: Exhibits, inputs: int) -> list[str]:
-    return list(exhibits.feature_names or (f"feature {at}" for at in range(min(inputs, VALUES_SHOWN))))[
+def feature_titles(setup: Setup) -> list[str]:
+    return list(setup.feature_names or (f"feature {at}" for at in range(min(setup.layers[0], VALUES_SHOWN))))[
         :VALUES_SHOWN
     ]
 

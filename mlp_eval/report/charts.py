@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlp_eval.activations import Array
+from mlp_eval.arrays import Array
 
 LEVELS = 5
 FINEST = 400  # steps across a chart: finer detail cannot be seen

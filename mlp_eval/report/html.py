@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from mlp_eval import __version__
-from mlp_eval.comparison import Comparison
-from mlp_eval.files.atomic import atomic_write
 from mlp_eval.files.faults import extra
+from mlp_eval.files.outputs import open_report
+from mlp_eval.jobs.comparison import Comparison
 from mlp_eval.metrics.samples import Samples
 from mlp_eval.report import cards, charts, outline
-from mlp_eval.result import Boundary, Result
+from mlp_eval.tasks.result import Boundary, Result
+from mlp_eval.tasks.single_label import SingleLabelResult
 
 with extra("report", "Writing an HTML report"):
     import jinja2
@@ -38,15 +39,22 @@ def save_report(result: Result | Comparison, path: str | os.PathLike[str]) -> No
         page = environment.get_template("comparison.html").render(comparison=result)
     else:
         page = environment.get_template("result.html").render(_result_page(result))
-    with atomic_write(os.fspath(path)) as file:
+    with open_report(os.fspath(path)) as file:
         file.write(page.encode(errors="backslashreplace"))
 
 
 def _result_page(result: Result) -> dict[str, Any]:
     names, exhibits = [each.name for each in result.classes], result.exhibits
-    page: dict[str, Any] = {"result": result, "names": names, "heat": None, "boundary": None}
+    page: dict[str, Any] = {
+        "result": result,
+        "names": names,
+        "heat": None,
+        "boundary": None,
+        "calibration": [],
+    }
     samples: dict[str, Any] = {"gallery": [], "cells": {}, "features": []}
-    if not result.is_multilabel:
+    if isinstance(result, SingleLabelResult):
+        page["calibration"] = result.calibration
         shown = charts.most_confused(result.confusion_matrix, HEAT_MAP_CLASSES)
         counts = result.confusion_matrix[np.ix_(shown, shown)]
         page["heat"] = {
@@ -55,13 +63,13 @@ def _result_page(result: Result) -> dict[str, Any]:
             "levels": charts.heat_levels(counts).tolist(),
         }
     if exhibits:
-        samples["features"] = cards.feature_titles(exhibits, result.setup.layers[0])
+        samples["features"] = cards.feature_titles(result.setup)
         if exhibits.mistakes:
-            samples["gallery"] = cards.cards(exhibits.mistakes, exhibits, names, GALLERY_CHARACTERS)
+            samples["gallery"] = cards.cards(exhibits.mistakes, result.setup, names, GALLERY_CHARACTERS)
         if exhibits.cells:
             kept = _on_the_map(exhibits.cells, page["heat"]["classes"])
             cells: dict[str, list[Any]] = {}
-            for at, card in enumerate(cards.cards(kept, exhibits, names, CELL_CHARACTERS)):
+            for at, card in enumerate(cards.cards(kept, result.setup, names, CELL_CHARACTERS)):
                 cells.setdefault(f"{kept.labels[at]},{kept.predicted[at]}", []).append(card)
             samples["cells"] = cells
         if exhibits.boundary:

@@ -2,14 +2,17 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from mlp_eval.facts import Fact
 from mlp_eval.metrics.ratios import ClassFigures, Interval
-from mlp_eval.model import Fact
-from mlp_eval.result import Result, Setup
+from mlp_eval.tasks.multi_label import MultiLabelResult
+from mlp_eval.tasks.result import Result, Setup
+from mlp_eval.tasks.single_label import SingleLabelResult
 
 if TYPE_CHECKING:
-    from mlp_eval.comparison import Comparison
+    from mlp_eval.jobs.comparison import Comparison
 
 UNDEFINED = "n/a"
+MOST_MATRIX_CLASSES = 100  # the matrix grows with the square of the classes; JSON always has it
 AREA_NAMES = {"roc_auc": "ROC AUC", "average_precision": "AP"}
 
 Pairs = list[tuple[str, list[str]]]  # a heading, and the phrases that follow it
@@ -74,13 +77,13 @@ def accuracy(result: Result) -> list[str]:
 
 def other_figures(result: Result) -> list[tuple[str, str]]:
     figures = []
-    if result.is_multilabel:
+    if isinstance(result, MultiLabelResult):
         figures.append(("element-wise accuracy", percent(result.elementwise_accuracy)))
-    else:
+    if isinstance(result, SingleLabelResult):
         figures.append(("balanced accuracy", percent(result.balanced_accuracy)))
         figures += [("MCC", number(result.mcc)), ("ECE", number(result.ece))]
-    if result.top_k:
-        figures.append((f"top-{result.top_k} accuracy", percent(result.top_k_accuracy)))
+        if result.top_k:
+            figures.append((f"top-{result.top_k} accuracy", percent(result.top_k_accuracy)))
     for key, name in AREA_NAMES.items() if result.curves else ():
         areas = result.areas
         figures.append(
@@ -99,10 +102,10 @@ def binary_figures(positive: ClassFigures) -> Pairs:
 
 
 def headline(result: Result) -> Pairs:
-    is_binary = result.binary or result.is_multilabel
-    loss = number(result.log_loss, 6) + (" (binary cross-entropy)" if is_binary else "")
+    is_by_output = isinstance(result, MultiLabelResult)
+    loss = number(result.log_loss, 6) + (" (binary cross-entropy)" if result.binary or is_by_output else "")
     pairs = [
-        ("Accuracy", accuracy(result) + ["exact match"] * result.is_multilabel),
+        ("Accuracy", accuracy(result) + ["exact match"] * is_by_output),
         ("Log-loss", [loss]),
         ("Also", [f"{name} {value}" for name, value in other_figures(result)]),
     ]
@@ -146,13 +149,15 @@ def class_table(result: Result, most: int | None = None) -> Table:
     )
 
 
-def matrix_table(result: Result, most: int | None = None) -> Table:
-    if not result.is_multilabel:
-        labels = [each.name for each in result.classes]
-        rows = [
-            [name, *map(str, row)] for name, row in zip(labels, result.confusion_matrix.tolist(), strict=True)
-        ]
-        return Table(["", *labels], rows, "Confusion matrix (rows: true class, columns: predicted class)")
+def matrix_table(result: Result) -> Table:
+    labels = [each.name for each in result.classes]
+    rows = [
+        [name, *map(str, row)] for name, row in zip(labels, result.confusion_matrix.tolist(), strict=True)
+    ]
+    return Table(["", *labels], rows, "Confusion matrix (rows: true class, columns: predicted class)")
+
+
+def outputs_table(result: MultiLabelResult, most: int | None = None) -> Table:
     rows = []
     for index in _weakest(result, most)[0]:
         each, loss = result.classes[index], result.output_losses[index]
@@ -181,7 +186,7 @@ def speed(result: Result) -> Pairs:
 def closing(result: Result) -> Pairs:
     confused = [
         f"{result.classes[true].name} as {result.classes[predicted].name} ({count})"
-        for true, predicted, count in result.confusions
+        for true, predicted, count in (result.confusions if isinstance(result, SingleLabelResult) else ())
     ]
     surest = [
         f"row {each.row} ({names(each.label)} as {names(each.prediction)}, {percent(each.confidence)})"
@@ -193,8 +198,10 @@ def closing(result: Result) -> Pairs:
 def of_result(result: Result, most_classes: int | None = None) -> list[Section]:
     """With more classes than `most_classes`, only the weakest are listed, and no matrix."""
     sections: list[Section] = [settings(result.setup), headline(result), class_table(result, most_classes)]
-    if result.is_multilabel or len(result.classes) <= (most_classes or len(result.classes)):
-        sections.append(matrix_table(result, most_classes))
+    if isinstance(result, MultiLabelResult):
+        sections.append(outputs_table(result, most_classes))
+    elif len(result.classes) <= (most_classes or MOST_MATRIX_CLASSES):
+        sections.append(matrix_table(result))
     return [*sections, closing(result)]
 
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from mlp_eval.activations import Array
-from mlp_eval.data.labels import names_of
-from mlp_eval.files.atomic import atomic_write
-from mlp_eval.prediction import Predictions
+from mlp_eval.arrays import Array
+from mlp_eval.files.outputs import open_report
+from mlp_eval.jobs.prediction import Predictions
 from mlp_eval.report import outline
 from mlp_eval.report.spreadsheet import cell
 from mlp_eval.report.text import printable
+from mlp_eval.tasks.classes import names_of
 
 SHADES = np.array([2 * shade for shade in " .:-=+*#%@"])  # two characters make a square
 
@@ -66,7 +66,7 @@ def _probability_cells(probabilities: Array) -> list[str]:
 @contextmanager
 def predictions_csv(path: str | os.PathLike[str]) -> Iterator[Callable[[Predictions], None]]:
     """Gives a function for `evaluate(on_predictions=...)`. The file appears only if all goes well."""
-    with atomic_write(os.fspath(path)) as file:
+    with open_report(os.fspath(path)) as file:
 
         def write(block: Predictions) -> None:
             text = ("" if block.rows.start else csv_header(block)) + csv_rows(block)

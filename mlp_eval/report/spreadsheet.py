@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from mlp_eval.result import Result
+from mlp_eval.tasks.result import Result
 
 COLUMNS = (
     "kind", "name", "precision", "recall", "f1", "support", "precision_low", "precision_high",

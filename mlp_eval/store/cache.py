@@ -2,15 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from queue import SimpleQueue
 from threading import Thread
 
 from mlp_eval.errors import DownloadError, FileError
-from mlp_eval.files.content import take
+from mlp_eval.progress import Progress
 from mlp_eval.store.catalogue import Entry
 
-Progress = Callable[[str, int, int | None], None]  # what is under way, how much is done, out of how much
 Path = str | os.PathLike[str]
 
 
@@ -70,7 +69,7 @@ def _is_intact(path: str, entry: Entry) -> bool:
     try:
         if os.path.getsize(path) != entry.size:
             return False
-        with open(path, "rb") as file:
-            return hashlib.sha256(take(file, entry.size)).hexdigest() == entry.sha256
+        with open(path, "rb", buffering=0) as file:
+            return hashlib.sha256(file.read()).hexdigest() == entry.sha256
     except OSError:
         return False

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Sequence
 
 from mlp_eval.errors import DownloadError
-from mlp_eval.store.cache import Progress
+from mlp_eval.progress import Progress
 from mlp_eval.store.catalogue import Entry
 
 TIMEOUT_SECONDS = 10.0
@@ -57,7 +57,7 @@ def _from_mirror(entry: Entry, mirror: str, progress: Progress | None) -> bytes:
 
 def _with_retries(entry: Entry, mirror: str, name: str, progress: Progress | None) -> bytes:
     if not re.match(r"https?://", mirror, re.IGNORECASE):
-        return _verified(entry, _read(os.path.join(mirror.removeprefix("file://"), name), entry))
+        return _verified(entry, _read(os.path.join(_folder_of(mirror), name), entry))
     base, mark, query = mirror.partition("?")
     url = f"{base.rstrip('/')}/{name}{mark}{query}"
     for pause in RETRY_PAUSES:
@@ -66,6 +66,14 @@ def _with_retries(entry: Entry, mirror: str, name: str, progress: Progress | Non
         except _PassingFault:
             time.sleep(pause)
     return _verified(entry, _download(url, entry, progress))
+
+
+def _folder_of(mirror: str) -> str:
+    if not mirror.lower().startswith("file://"):
+        return mirror
+    from urllib.request import url2pathname
+
+    return url2pathname(re.sub(r"(?i)^file://(localhost(?=/))?", "", mirror))
 
 
 def _most_bytes(entry: Entry) -> int:

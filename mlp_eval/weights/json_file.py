@@ -21,11 +21,8 @@ def _parse(content: bytes) -> Any:
         return jiter.from_json(content, catch_duplicate_keys=True)
     import json
 
-    from mlp_eval.files.floats import many_floats
-
     try:
-        with many_floats():
-            return json.loads(content, object_pairs_hook=_without_repeats)
+        return json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         raise FileError(
             f"it is not valid JSON: {error.msg.lower()} at line {error.lineno}, column {error.colno}."

@@ -7,8 +7,10 @@ import numpy as np
 from mlp_eval.errors import FileError, listing
 from mlp_eval.files.content import kind_of, open_archive, read_member, read_whole
 from mlp_eval.files.faults import extra, reading
-from mlp_eval.weights.network import Choices, Network, from_bfloat16, refuse
-from mlp_eval.weights.tree import read_tree
+from mlp_eval.model import Model
+from mlp_eval.weights.choices import Choices
+from mlp_eval.weights.loose.tree import read_tree
+from mlp_eval.weights.tensors import from_bfloat16, refuse
 
 FORMATS = "JSON, pickle, joblib, npz, PyTorch, Keras, ONNX or safetensors"
 SAFETENSORS_TYPES = {
@@ -22,15 +24,17 @@ SAFETENSORS_TYPES = {
 }
 
 
-def read_network(path: str, choices: Choices) -> Network:
+def read_model(path: str, choices: Choices) -> Model:
+    """The model as its file records it, with a question for each fact that the file leaves open."""
     # Whatever is not finite is refused by name further on.
     with reading(path), np.errstate(all="ignore"):
         found = _read(read_whole(path), path, choices)
-        return (found if isinstance(found, Network) else read_tree(found, choices)).finish()
+        model = found if isinstance(found, Model) else read_tree(found, choices)
+    return model._replace(source=path)
 
 
 def _read(content: bytes, path: str, choices: Choices) -> Any:
-    """A network where the format describes one, else a tree of containers and arrays."""
+    """A model where the format describes one, else a tree of containers and arrays."""
     match kind_of(content):
         case "json":
             from mlp_eval.weights import json_file
@@ -38,7 +42,7 @@ def _read(content: bytes, path: str, choices: Choices) -> Any:
             return json_file.read(content)
         case "pickle":
             from mlp_eval.files import pickles
-            from mlp_eval.weights import pytorch
+            from mlp_eval.weights.pytorch import files as pytorch
 
             if pytorch.is_legacy(content):
                 return pytorch.read_legacy(content)
@@ -51,13 +55,13 @@ def _read(content: bytes, path: str, choices: Choices) -> Any:
 
             return npy.loads(content)
         case "hdf5":
-            from mlp_eval.weights import keras_files
+            from mlp_eval.weights.keras import files as keras
 
-            return keras_files.read_hdf5(content, choices)
+            return keras.read_hdf5(content, choices)
         case "onnx":
-            from mlp_eval.weights import onnx_graph
+            from mlp_eval.weights.onnx import chain
 
-            return onnx_graph.read(content, path)
+            return chain.read(content, path)
         case "safetensors":
             return _read_safetensors(content)
         case "idx" | "image":
@@ -78,12 +82,12 @@ def _read_zip(content: bytes) -> Any:
     archive = open_archive(content)
     names = archive.namelist()
     if "config.json" in names and "model.weights.h5" in names:
-        from mlp_eval.weights import keras_files
+        from mlp_eval.weights.keras import files as keras
 
-        return keras_files.read_zip(archive)
+        return keras.read_zip(archive)
     for name in names:
         if name.endswith("/data.pkl") and name.count("/") == 1:
-            from mlp_eval.weights import pytorch
+            from mlp_eval.weights.pytorch import files as pytorch
 
             return pytorch.read_zip(archive, name)
     if not all(name.endswith(".npy") for name in names):

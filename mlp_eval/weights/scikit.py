@@ -3,22 +3,23 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mlp_eval.activations import Activation
 from mlp_eval.errors import FileError
 from mlp_eval.files.pickles import Record
-from mlp_eval.weights.network import Network, label_text, refuse
+from mlp_eval.graph.activations import Activation
+from mlp_eval.model import Model
+from mlp_eval.weights.builder import Builder, validated
+from mlp_eval.weights.tensors import label_text, refuse
 
 SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 
 
-def read(model: Record) -> Network:
-    network = Network()
+def read(model: Record) -> Model:
+    builder = Builder()
     *scalers, classifier = steps = list(_steps(model))
-    network.feature_names = _feature_names(steps[0])
     if classifier.kind != "MLPClassifier":
         refuse(classifier.kind, "is not an MLPClassifier")
     for scaler in scalers:
-        network.add_scaler(scaler.kind, *_shift_and_divisor(scaler))
+        builder.add_scaler(scaler.kind, *_shift_and_divisor(scaler))
     state = classifier.state
     if "coefs_" not in state:
         raise FileError("the MLPClassifier was saved before it was fitted.")
@@ -27,18 +28,23 @@ def read(model: Record) -> Network:
     )
     for number, (weights, bias) in enumerate(zip(state["coefs_"], state["intercepts_"], strict=True)):
         if number:
-            network.add_activation("activation", hidden)
-        network.add_dense(f"coefs_[{number}]", weights, bias, f"intercepts_[{number}]")
-    network.output = {"logistic": "sigmoid", "softmax": "softmax"}[state["out_activation_"]]
-    network.classes = tuple(map(label_text, state["classes_"].tolist()))
-    return network
+            builder.add_activation("activation", hidden)
+        builder.add_dense(f"coefs_[{number}]", weights, bias, f"intercepts_[{number}]")
+    return builder.finish(
+        output={"logistic": "sigmoid", "softmax": "softmax"}[state["out_activation_"]],
+        classes=tuple(map(label_text, state["classes_"].tolist())),
+        feature_names=_feature_names(steps[0]),
+    )
 
 
-def add_scaler(network: Network, scaler: Record) -> None:
+def with_scaler(model: Model, scaler: Record) -> Model:
     """For one that was saved beside the model."""
-    scaling = Network()
+    scaling = Builder()
     scaling.add_scaler(scaler.kind, *_shift_and_divisor(scaler))
-    network.scaler, network.feature_names = scaling.scaler, network.feature_names or _feature_names(scaler)
+    graph = model.graph
+    for step in scaling.steps:
+        graph = graph.preceded_by(step.operation, step.name, **step.parameters)
+    return validated(model._replace(graph=graph, feature_names=model.feature_names or _feature_names(scaler)))
 
 
 def _feature_names(estimator: Record) -> tuple[str, ...] | None:

@@ -1,65 +1,142 @@
-"""Writes a model in the JSON format that `native` reads."""
+"""Writes a model in the JSON that `native` reads: in format 1 if that can hold it, else in format 2."""
 
 import json
 import os
 from collections.abc import Iterator
 from typing import Any
 
-from mlp_eval.activations import Array
+import numpy as np
+
+from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
-from mlp_eval.files.atomic import atomic_write
-from mlp_eval.model import Model
-from mlp_eval.weights.known import is_known_as_it_stands
-from mlp_eval.weights.native import FACTS_KEY, FORMAT, NAME_LISTS
-
-
-def _facts(model: Model) -> dict[str, Any]:
-    facts: dict[str, Any] = {
-        "format": FORMAT,
-        "activations": [str(layer.activation) for layer in model.layers],
-    }
-    if model.facts["output_activation"].origin != "default":
-        facts["output"] = model.output
-    if "batchnorm" in model.facts:
-        facts["batchnorm"] = model.facts["batchnorm"].value
-    for key, scaling in ("scale", model.scale), ("scaler", model.scaler):
-        if scaling:
-            facts[key] = {
-                **scaling._asdict(),
-                "shift": scaling.shift.tolist(),
-                "divisor": scaling.divisor.tolist(),
-            }
-    optional = (*NAME_LISTS, "input_shape", "prepare", "scale_hint")
-    return facts | {key: getattr(model, key) for key in optional if getattr(model, key)}
-
-
-def _chunks(model: Model, plain: bool) -> Iterator[bytes]:
-    """One row of weights to a line. `repr` of a float64 gives any float32 or float64 back bit for bit."""
-    yield b"{\n"
-    if not plain and not is_known_as_it_stands(model):
-        yield f'"{FACTS_KEY}": {json.dumps(_facts(model))},\n'.encode()
-    for number, (weights, bias, _) in enumerate(model.layers, 1):
-        yield (b"" if number == 1 else b",\n") + b'"w%d": [' % number
-        for index, row in enumerate(weights):
-            yield (b",\n" if index else b"\n") + _row(row)
-        yield b'\n],\n"b%d": ' % number + _row(bias)
-    yield b"\n}\n"
-
-
-def _row(values: Array) -> bytes:
-    return json.dumps(values.tolist(), separators=(",", ":")).encode()
+from mlp_eval.files.outputs import open_output
+from mlp_eval.graph.activations import IDENTITY
+from mlp_eval.graph.folding import fold_layers
+from mlp_eval.graph.steps import Graph
+from mlp_eval.model import Model, expect_models
+from mlp_eval.scaling import Scaling
+from mlp_eval.weights.known import recognise
+from mlp_eval.weights.native import CHAIN_FORMAT, FACTS_KEY, GRAPH_FORMAT, NAME_LISTS
 
 
 def save_model(
     model: Model, path: str | os.PathLike[str], *, force: bool = False, plain: bool = False
 ) -> bool:
     """Writes the model as JSON, and returns False if the file held exactly that already."""
+    expect_models(model)
     path = os.fspath(path)
     if os.path.isfile(path) and not force:
         with open(path, "rb") as file:
             if all(file.read(len(chunk)) == chunk for chunk in _chunks(model, plain)) and not file.read(1):
                 return False
         raise FileError(f"{path} exists and differs. Use --force to replace it, or -o to write elsewhere.")
-    with atomic_write(path) as output:
+    with open_output(path) as output:
         output.writelines(_chunks(model, plain))
     return True
+
+
+def lost_in_plain(model: Model) -> list[str]:
+    """What the dense layers alone, with one activation between each two, cannot give back."""
+    folded = fold_layers(model.graph)
+    others = [step.name for step in folded.steps if step.operation != "dense" and not step.activation]
+    *hidden, last = folded.activations()
+    others += [f"second {found[1]}" for found in hidden if len(found) > 1] + [f"last {each}" for each in last]
+    return others + ["threshold"] * (model.threshold is not None)
+
+
+def _chunks(model: Model, plain: bool) -> Iterator[bytes]:
+    folded = fold_layers(model.graph)
+    yield b"{\n"
+    if plain or _is_known_as_it_stands(model, folded):
+        yield from _layers(folded)
+    elif _fits_chain_format(model, folded):
+        yield _heading({**_chain_facts(folded), **_facts(model)})
+        yield from _layers(folded)
+    else:
+        yield _heading({"format": GRAPH_FORMAT, **_facts(model)})
+        yield from _steps(model.graph)
+    yield b"\n}\n"
+
+
+def _fits_chain_format(model: Model, folded: Graph) -> bool:
+    """Format 1 is a scaler, then dense layers with one activation each. It has no threshold and no task."""
+    first, *rest = folded.steps
+    follows_dense = (earlier.operation == "dense" for earlier in folded.steps)
+    return (
+        first.operation in ("scale", "dense")
+        and all(
+            step.operation == "dense" or (step.activation and is_after_dense)
+            for step, is_after_dense in zip(rest, follows_dense, strict=False)
+        )
+        and model.threshold is None
+        and model.task is None
+    )
+
+
+def _is_known_as_it_stands(model: Model, folded: Graph) -> bool:
+    """Whether the table of known models gives back every fact of this one."""
+    known = recognise(model)
+    if not known or not model.scaling or not _fits_chain_format(model, folded):
+        return False
+    operations = [step.operation for step in folded.steps]
+    return (
+        operations == ["dense", known.activation] * (len(known.sizes) - 2) + ["dense"]
+        and (model.output, model.scaling.name, model.prepare) == (known.output, known.scale, known.prepare)
+        and not any(getattr(model, key) for key in NAME_LISTS)
+    )
+
+
+def _chain_facts(folded: Graph) -> dict[str, Any]:
+    activations = [str(found[0] if found else IDENTITY) for found in folded.activations()]
+    facts = {"format": CHAIN_FORMAT, "activations": activations}
+    if (first := folded.steps[0]).operation == "scale":
+        return {**facts, "scaler": Scaling(first.name, **first.parameters)._asdict()}
+    return facts
+
+
+def _facts(model: Model) -> dict[str, Any]:
+    fields = ("output", "task", "threshold", *NAME_LISTS, "input_shape", "prepare")
+    open_scale, batchnorm = model.question("scale"), model.facts.get("batchnorm")
+    facts = {
+        **{key: getattr(model, key) for key in fields},
+        "structure": None if model.is_chain_on_trust else "chain",
+        "batchnorm": batchnorm and batchnorm.value,
+        "scale": model.scaling and model.scaling._asdict(),
+        "scale_hint": open_scale and open_scale.hint,
+    }
+    return {key: value for key, value in facts.items() if value is not None}
+
+
+def _heading(facts: dict[str, Any]) -> bytes:
+    return f'"{FACTS_KEY}": {json.dumps(facts, default=np.ndarray.tolist)},\n'.encode()
+
+
+def _layers(folded: Graph) -> Iterator[bytes]:
+    for number, step in enumerate(folded.dense_steps, 1):
+        yield (b"" if number == 1 else b",\n") + b'"w%d": ' % number
+        yield from _values(step.parameters["weights"])
+        yield b',\n"b%d": ' % number
+        yield from _values(step.parameters["bias"])
+
+
+def _steps(graph: Graph) -> Iterator[bytes]:
+    yield b'"steps": ['
+    for index, step in enumerate(graph.steps):
+        yield b",\n" if index else b"\n"
+        yield f'{{"operation": "{step.operation}", "name": {json.dumps(step.name)}'.encode()
+        for key, values in step.parameters.items():
+            yield f', "{key}": '.encode()
+            yield from _values(np.asarray(values))
+        yield b"}"
+    yield b"\n]"
+
+
+def _values(values: Array) -> Iterator[bytes]:
+    """One row to a line. `repr` of a float64 gives any float32 or float64 back bit for bit."""
+    if values.ndim < 2:
+        yield json.dumps(values.tolist(), separators=(",", ":")).encode()
+        return
+    for index, row in enumerate(values):
+        yield b",\n" if index else b"[\n"
+        yield from _values(row)
+    yield b"\n]"

@@ -1,0 +1,1 @@
+"""Binds a model to data: every fact is settled here, or every open question is returned."""

@@ -1,0 +1,66 @@
+"""Settles how image files become a model's input, and checks their folders against its classes."""
+
+import math
+
+import numpy as np
+
+from mlp_eval.binding.selection import Selection
+from mlp_eval.binding.values import is_square
+from mlp_eval.data.images.folders import ImageFiles
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.source import Labels, Pictures
+from mlp_eval.errors import FileError, Question, UsageError
+from mlp_eval.facts import Fact
+from mlp_eval.model import Model
+from mlp_eval.tasks.task import Task
+
+
+def select_images(model: Model, data: OpenData, task: Task, labelled: bool) -> Selection:
+    assert isinstance(data.source, ImageFiles)
+    if labelled and data.labels:
+        raise UsageError("Images take their labels from their folders' names. Leave out --labels.")
+    if labelled:
+        _expect_classes(data.source, task)
+    stated, inputs = data.options.prepare, model.graph.input_width
+    shape = _shape(model, data.options.image_shape)
+    prepare = (
+        Fact(stated, "option") if stated else model.facts.get("prepare", Fact(model.prepare or "", "file"))
+    )
+    about = f"how an image makes the model's {inputs} inputs"
+    return Selection(
+        Pictures(shape or (1, inputs), stated or model.prepare, prepare_all=bool(stated)),
+        Labels((0,)) if labelled else None,
+        is_image=True,
+        image_shape=shape,
+        facts={"prepare": prepare} if prepare.value else {},
+        questions=() if shape else (Question("image-shape", about, "H,W (grey), H,W,3 or 3,H,W (RGB)"),),
+    )
+
+
+def _shape(model: Model, stated: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    """(height, width), or that with 3 channels first or last."""
+    shape, inputs = (
+        tuple(size for size in stated or model.input_shape or () if size > 1),
+        model.graph.input_width,
+    )
+    if len(shape) == 2 or (len(shape) == 3 and 3 in shape[::2]):
+        return shape
+    return (math.isqrt(inputs),) * 2 if is_square(inputs) else None
+
+
+def _expect_classes(source: ImageFiles, task: Task) -> None:
+    """A folder that is no class is told now, not after reading the images before it."""
+    if source.files == [source.name]:
+        raise UsageError(
+            f"{source.name} is one image, without a label. Use `predict`, or a folder for each class."
+        )
+    for name in dict.fromkeys(source.folders):
+        if name is None:
+            loose = source.files[source.folders.index(None)]
+            raise FileError(f"{loose} is outside the folders, of which there must be one for each class.")
+        if task.classes.index(name) < 0:
+            if name.lower() in ("train", "training") and not source.split:
+                raise UsageError(
+                    f"{source.name} holds splits, not classes. Name one of its folders as --data."
+                )
+            task.targets(np.array([name], object), source.folders.index(name))

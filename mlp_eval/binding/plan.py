@@ -1,0 +1,40 @@
+"""What binding gives: a model and its way through the data, with nothing left to decide."""
+
+from typing import NamedTuple
+
+from mlp_eval.arrays import Array
+from mlp_eval.binding.selection import Selection
+from mlp_eval.errors import FileError, UsageError
+from mlp_eval.facts import Fact
+from mlp_eval.graph.steps import Graph
+from mlp_eval.model import Model
+from mlp_eval.tasks.task import Task
+
+
+class RunOptions(NamedTuple):
+    """What is stated for a run, and so for every model in it."""
+
+    labelled: bool
+    threshold: float | None = None
+    multilabel: bool = False
+
+
+class Plan(NamedTuple):
+    model: Model
+    graph: Graph  # the model's, behind the scaling that these data need
+    task: Task
+    selection: Selection
+    pixel_range: int | None  # that every row must keep to, because the scaling rests on it
+    is_unscaled_on_trust: bool
+    model_facts: dict[str, Fact]
+    data_facts: dict[str, Fact]
+
+    def targets(self, labels: Array, first_row: int) -> Array:
+        try:
+            return self.task.targets(labels, first_row)
+        except (FileError, UsageError) as error:
+            if not (column := self.selection.inferred_label_column):
+                raise
+            raise type(error)(
+                f"{error} The labels were taken from column {column}: see --label-column."
+            ) from None

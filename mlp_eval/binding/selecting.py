@@ -1,0 +1,72 @@
+"""Selects a model's features and labels by the rules for the kind of source."""
+
+import math
+
+from mlp_eval.binding.arrays import select_arrays
+from mlp_eval.binding.selection import Selection
+from mlp_eval.data.array_sets import ArraySet
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.source import Labels
+from mlp_eval.errors import FileError, UsageError
+from mlp_eval.files.faults import reading
+from mlp_eval.model import Model
+from mlp_eval.tasks.task import Task
+
+LEAST_PIXELS = 64  # fewer values than in 8 by 8 are no picture
+
+
+def select(model: Model, data: OpenData, task: Task, labelled: bool) -> Selection:
+    has_own_labels = labelled and not data.labels
+    with reading(data.name):
+        if isinstance(data.source, ArraySet):
+            selection = select_arrays(model, data.source, has_own_labels, data.labels if labelled else None)
+        elif data.source.files:
+            from mlp_eval.binding.images import select_images
+
+            selection = select_images(model, data, task, labelled)
+        else:
+            from mlp_eval.binding.table_columns import select_columns
+
+            selection = select_columns(model, data, task, has_own_labels)
+    if labelled and data.labels:
+        selection = _with_labels_apart(selection, data, task)
+    return _with_image_shape(selection, model, data)
+
+
+def _with_labels_apart(selection: Selection, data: OpenData, task: Task) -> Selection:
+    assert data.labels
+    if isinstance(data.labels, ArraySet):
+        (labels,), rows = data.labels.arrays, data.source.count([selection.features])
+        if rows is not None and labels.shape[:1] != (rows,):
+            raise FileError(
+                f"{data.name}: it has {rows} rows of features, but {(*labels.shape, 1)[0]} labels."
+            )
+        return selection._replace(labels=Labels((0,)))
+    from mlp_eval.binding.label_column import with_labels_from_table
+
+    with reading(data.labels.name):
+        return with_labels_from_table(selection, data, task)
+
+
+def _with_image_shape(selection: Selection, model: Model, data: OpenData) -> Selection:
+    """Rows are images if an option says so, or if they or the model's input have an image's shape."""
+    stated, recorded = (_without_ones(shape) for shape in (data.options.image_shape, model.input_shape))
+    inputs = model.graph.input_width
+    if data.options.image_shape:
+        is_image = len(stated) == 2 or (len(stated) == 3 and 3 in stated[::2])
+        if math.prod(stated) != inputs or not is_image:
+            raise UsageError(f"--image-shape must be H,W or H,W,3 or 3,H,W, with {inputs} values in all.")
+        if len(recorded) > 1 and recorded != stated and not model.options_overrule:
+            raise UsageError(f"--image-shape states {stated}, but {model.source} records {recorded}.")
+    found, wanted = _without_ones(selection.image_shape), stated or recorded
+    if found != wanted and sorted(found) == sorted(wanted):
+        raise FileError(f"{data.name}: its rows have the shape {found}, but the model takes {wanted}.")
+    shape = next((shape for shape in (stated, found, recorded) if len(shape) > 1), None)
+    is_shaped = shape is not None and inputs >= LEAST_PIXELS
+    if selection.is_image or is_shaped or stated or data.options.transpose_images:
+        return selection._replace(is_image=True, image_shape=shape)
+    return selection._replace(image_shape=None)
+
+
+def _without_ones(shape: tuple[int, ...] | None) -> tuple[int, ...]:
+    return tuple(size for size in shape or () if size > 1)

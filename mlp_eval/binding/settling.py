@@ -1,0 +1,106 @@
+"""Applies the rules to one model and one dataset."""
+
+import math
+from contextlib import suppress
+
+from mlp_eval.binding import values
+from mlp_eval.binding.inputs import Inputs, settle_inputs, split_scaler
+from mlp_eval.binding.plan import Plan, RunOptions
+from mlp_eval.binding.selecting import select
+from mlp_eval.binding.selection import Selection
+from mlp_eval.binding.statements import hidden_activations
+from mlp_eval.binding.task_choice import choose_task, task_facts, task_questions
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.source import Numbers
+from mlp_eval.errors import FileError, MissingFacts, Question
+from mlp_eval.facts import Fact
+from mlp_eval.model import Model
+
+
+def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Question]:
+    """The plan, or every question that stands in its way."""
+    task = choose_task(model, data, run)
+    selection = select(model, data, task, run.labelled)
+    questions = [each for each in model.questions if each.option not in ("scale", "output-activation")]
+    questions += [*task_questions(model, run), *selection.questions]
+    inputs = _inputs(model, data, selection)
+    if isinstance(inputs, Question):
+        questions.append(inputs)
+    if questions or not isinstance(inputs, Inputs):
+        questions += _questions_on_images(data, selection)
+        return list({each.option: each for each in questions}.values())
+    name, shift, divisor, *_ = inputs.scaling
+    is_range_stated = bool(data.options.pixel_range)
+    return Plan(
+        model=model,
+        graph=split_scaler(model.graph)[1].preceded_by("scale", name, shift=shift, divisor=divisor),
+        task=task,
+        selection=_with_picture_shape(selection, model.graph.input_width, inputs, data),
+        pixel_range=None if is_range_stated else inputs.pixel_range,
+        is_unscaled_on_trust=inputs.is_on_trust,
+        model_facts={
+            **_graph_facts(model),
+            **task_facts(model, task, run),
+            **_other_facts(model, inputs.fact),
+        },
+        data_facts=_data_facts(data, selection, inputs),
+    )
+
+
+def _inputs(model: Model, data: OpenData, selection: Selection) -> Inputs | Question | None:
+    if not selection.questions:
+        return settle_inputs(model, data, selection)
+    # Provisional columns can show that the scaling is open too, but a fault in them may be none.
+    has_columns = not isinstance(selection.features, Numbers) or selection.features.columns
+    with suppress(FileError):
+        if has_columns and not model.scaling and not split_scaler(model.graph)[0]:
+            return settle_inputs(model, data, selection)
+    return model.question("scale")
+
+
+def _questions_on_images(data: OpenData, selection: Selection) -> list[Question]:
+    """Whether images need preparing shows only once they are decoded."""
+    try:
+        if data.source.files and not selection.questions:
+            data.head(selection.features)
+    except MissingFacts as missing:
+        return missing.questions
+    return []
+
+
+def _with_picture_shape(selection: Selection, width: int, inputs: Inputs, data: OpenData) -> Selection:
+    """Flat rows of pixels are drawn as squares. This is for display, and moves no figure."""
+    if selection.image_shape or not values.is_square(width):
+        return selection
+    is_pixels = (
+        selection.is_image or inputs.pixel_range or values.apparent_pixel_range(data.head(selection.features))
+    )
+    return selection._replace(image_shape=(math.isqrt(width),) * 2) if is_pixels else selection
+
+
+def _graph_facts(model: Model) -> dict[str, Fact]:
+    recorded = {
+        "structure": "plain chain",
+        "activation": hidden_activations(model.graph),
+        "last_activation": "+".join(map(str, model.graph.activations()[-1])),
+    }
+    return {name: model.facts.get(name, Fact(value, "file")) for name, value in recorded.items() if value}
+
+
+def _other_facts(model: Model, scale: Fact) -> dict[str, Fact]:
+    """`prepare` is told with the data, and only where they are image files."""
+    noted = {name: fact for name, fact in model.facts.items() if name != "prepare"}
+    return {"scale": scale, **noted} | {"scale": scale}
+
+
+def _data_facts(data: OpenData, selection: Selection, inputs: Inputs) -> dict[str, Fact]:
+    facts, options = dict(selection.facts), data.options
+    if top := options.pixel_range or inputs.pixel_range:
+        facts["pixel_range"] = Fact(f"0..{top}", "option" if options.pixel_range else "data")
+    stated = {
+        "label_offset": options.label_offset,
+        "transpose_images": options.transpose_images and "true",
+        "image_shape": ",".join(map(str, options.image_shape or ())),
+        "limit": options.limit,
+    }
+    return facts | {name: Fact(str(value), "option") for name, value in stated.items() if value}

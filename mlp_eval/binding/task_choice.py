@@ -1,0 +1,66 @@
+"""Settles a model's task, with its classes, its output function and its threshold."""
+
+from mlp_eval.binding.plan import RunOptions
+from mlp_eval.data.opened import OpenData
+from mlp_eval.errors import FileError, Question, UsageError
+from mlp_eval.facts import Fact
+from mlp_eval.model import Model
+from mlp_eval.tasks.classes import Classes
+from mlp_eval.tasks.single_label import SingleLabel
+from mlp_eval.tasks.task import Task
+
+USUAL_THRESHOLD = 0.5
+
+
+def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
+    # A dataset's names, such as Fashion-MNIST's, serve where the model has only numbers.
+    suits = model.has_numbered_classes and len(data.class_names or ()) == model.class_count
+    names = model.class_names or (data.class_names if suits else None)
+    # Names that are the same numbers in another order, as for numbered folders, take their place.
+    stored = (
+        None if model.has_numbered_classes and set(names or ()) == set(model.classes or ()) else model.classes
+    )
+    classes = Classes(model.class_count, stored, names, data.options.label_offset)
+    threshold = next(each for each in (run.threshold, model.threshold, USUAL_THRESHOLD) if each is not None)
+    if not 0 <= threshold <= 1:
+        raise UsageError("--threshold is a probability.")
+    if _is_multi_label(model, run):
+        from mlp_eval.tasks.multi_label import MultiLabel
+
+        if model.output == "softmax":
+            raise UsageError(f"--multilabel needs sigmoid outputs, but {model.source} ends in a softmax.")
+        return MultiLabel(classes, "sigmoid", threshold)
+    if model.class_count > 2 and run.threshold is not None:
+        raise UsageError("--threshold is a probability, for two classes or for --multilabel.")
+    if model.class_count > 2 and model.threshold is not None:
+        raise FileError(f"{model.source} holds a threshold, which needs two classes or --multilabel.")
+    return SingleLabel(classes, model.output or ("sigmoid" if model.sizes[-1] == 1 else "softmax"), threshold)
+
+
+def _is_multi_label(model: Model, run: RunOptions) -> bool:
+    """One output that is a label of its own is just two classes."""
+    return (run.multilabel or model.task == "multi-label") and model.sizes[-1] > 1
+
+
+def task_questions(model: Model, run: RunOptions) -> list[Question]:
+    """Labels that are classes show a model to be a classifier. Without them, bare outputs may be amounts."""
+    if run.labelled or run.multilabel or model.output:
+        return []
+    if question := model.question("output-activation"):
+        return [question]
+    about = "whether its one output is the logit of a class"
+    values = "sigmoid, if so. A network that predicts an amount is not supported"
+    return [Question("output-activation", about, values)] if model.sizes[-1] == 1 else []
+
+
+def task_facts(model: Model, task: Task, run: RunOptions) -> dict[str, Fact]:
+    is_multi_label = _is_multi_label(model, run)
+    origin = "file" if model.output else "option" if is_multi_label else "default"
+    facts = {"output_activation": model.facts.get("output_activation", Fact(task.output, origin))}
+    if is_multi_label:
+        facts["task"] = Fact("multi-label", "file" if model.task else "option")
+    stated = {"option": run.threshold, "file": model.threshold}
+    origins = [origin for origin, threshold in stated.items() if threshold is not None]
+    if origins or is_multi_label or model.sizes[-1] == 1:
+        facts["threshold"] = Fact(f"{task.threshold:g}", (*origins, "default")[0])
+    return facts

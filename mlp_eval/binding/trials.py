@@ -1,0 +1,45 @@
+"""Runs a plan on a sample of the labelled rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlp_eval.arrays import Array
+from mlp_eval.binding.plan import Plan
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.parts import sample_rows, thinned
+from mlp_eval.errors import MlpEvalError
+from mlp_eval.files.faults import reading
+from mlp_eval.graph.executor import run
+from mlp_eval.graph.folding import fold
+
+PRODUCTS_PER_TRIAL = 1_000_000_000  # of weights and rows: a larger net is tried on fewer rows
+FEWEST_ROWS = 200
+
+
+class Trial(NamedTuple):
+    logits: Array
+    targets: Array
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(np.isfinite(self.logits).all())
+
+
+def try_plan(plan: Plan, data: OpenData) -> Trial:
+    most = max(FEWEST_ROWS, PRODUCTS_PER_TRIAL // plan.graph.weight_count)
+    most = min(most, sample_rows(plan.model.class_count))
+    features, labels = thinned([data.sample(*plan.selection.requests)], most)
+    with np.errstate(all="ignore"):
+        return Trial(run(fold(plan.graph), features), _targets(plan, labels, data))
+
+
+def _targets(plan: Plan, labels: Array, data: OpenData) -> Array:
+    try:
+        return plan.targets(labels, 0)
+    except MlpEvalError:
+        # A sample's rows have no numbers, so a pass finds the first fault and names its row.
+        with reading(data.name):
+            for block in data.blocks(plan.selection.requests, sample_rows(plan.graph.input_width)):
+                plan.targets(block.values[plan.selection.requests[1]], block.start)
+            raise

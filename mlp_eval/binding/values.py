@@ -1,0 +1,114 @@
+"""What features' values show. That may stop a run; the one thing that it chooses is the range of pixels."""
+
+import math
+
+import numpy as np
+
+from mlp_eval.arrays import Array
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.source import Request
+from mlp_eval.errors import FileError
+from mlp_eval.files.faults import reading
+
+UNIT_TOP = 1.5  # resampling may take pixels in 0..1 a little past 1, but no 8-bit image peaks here
+DIM = 32  # fractions that all stay below this are standardised values, not 8-bit pixels
+BRIGHT = 128  # only 8-bit pixels reach this; scikit-learn's digits, for one, stop at 16
+MANY_SHADES = 16  # flags and ratings have fewer values
+SCALED_CENTRE, SCALED_SPREAD = (
+    2,
+    4,
+)  # the furthest mean, and the widest standard deviation, of a scaled column
+
+
+def is_square(features: int) -> bool:
+    """Whether a grey square image could have this many values."""
+    return features >= 64 and math.isqrt(features) ** 2 == features
+
+
+def has_image_width(features: int) -> bool:
+    return is_square(features) or (features % 3 == 0 and is_square(features // 3))
+
+
+def first_rows(data: OpenData, features: Request) -> Array:
+    values = data.head(features)
+    with reading(data.name):
+        expect_usable(values, 0)
+    return values
+
+
+def finite_sample(data: OpenData, features: Request) -> Array:
+    """Rows with a fault are left for the pass, which knows their numbers."""
+    head, (values,) = first_rows(data, features), data.sample(features)
+    is_finite = np.isfinite(values).all(axis=1)
+    return values[is_finite] if is_finite.any() else head
+
+
+def pixel_range(data: OpenData, features: Request) -> int | None:
+    """For features that are known to be pixels: 255 or 1, or None if they are in neither range."""
+    if data.source.files or data.options.pixel_range:
+        return data.options.pixel_range or 255
+    values = first_rows(data, features)
+    if values.max() <= 1 and _are_whole(values):  # blank rows fit either range
+        values = finite_sample(data, features)
+    lowest, highest = values.min(), values.max()
+    if lowest < 0 or highest > 255 or (UNIT_TOP < highest < DIM and not _are_whole(values)):
+        return None
+    return 1 if highest <= UNIT_TOP else 255
+
+
+def apparent_pixel_range(values: Array) -> int | None:
+    """255 or 1, if flat rows have an image's width and many 8-bit shades in that range."""
+    if not has_image_width(values.shape[1]) or values.min() < 0 or values.max() > 255:
+        return None
+    top = 1 if values.max() <= 1 else 255
+    shades = values * (255 / top)
+    rounded = shades.round()
+    is_eight_bit = np.abs(shades - rounded).max() < 0.05 and rounded.max() >= BRIGHT
+    return (
+        top
+        if is_eight_bit and np.count_nonzero(np.bincount(rounded.astype(int).ravel())) > MANY_SHADES
+        else None
+    )
+
+
+def _are_whole(values: Array) -> bool:
+    return values.dtype.kind != "f" or not (values % 1).any()
+
+
+def unscaled_column(values: Array) -> int | None:
+    """The column that looks least like a scaled one, unless all look so."""
+    with np.errstate(all="ignore"):
+        centres, spreads = np.abs(values.mean(axis=0, dtype=float)), values.std(axis=0, dtype=float)
+        excess = np.nan_to_num(np.maximum(centres / SCALED_CENTRE, spreads / SCALED_SPREAD), nan=np.inf)
+    return int(excess.argmax()) if excess.max() > 1 else None
+
+
+def expect_usable(features: Array, first_row: int, top: int | None = None) -> None:
+    """Refuses values that are not finite, or that contradict the range of pixels that was found."""
+    kind = features.dtype.kind
+    if (kind != "f" and not top) or (features.dtype == np.uint8 and top == 255):
+        return
+    if not top:
+        if not np.isfinite(features).all():
+            raise _not_finite(features, first_row)
+        return
+    highest, lowest = features.max(axis=1), features.min()
+    if not (np.isfinite(highest).all() and np.isfinite(lowest)):
+        raise _not_finite(features, first_row)
+    outside = highest > (UNIT_TOP if top == 1 else 255)
+    if lowest < 0:
+        outside |= features.min(axis=1) < 0
+    if top == 255 and kind == "f" and (dim := highest <= 1).any():
+        outside[dim] |= (features[dim] % 1 != 0).any(axis=1)
+    if outside.any():
+        row = features[outside.argmax()]
+        raise FileError(
+            f"its first rows are pixels in 0..{top}, but row {first_row + outside.argmax()} runs from "
+            f"{float(row.min()):g} to {float(row.max()):g}. All rows need one range: if they have, state it "
+            "with --pixel-range."
+        )
+
+
+def _not_finite(features: Array, first_row: int) -> FileError:
+    row, column = np.argwhere(~np.isfinite(features))[0]
+    return FileError(f"row {first_row + row}, feature {column} is {features[row, column]} (counting from 0).")

@@ -1,0 +1,1 @@
+"""Image files, alone or in a folder for each class."""

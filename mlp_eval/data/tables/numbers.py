@@ -1,0 +1,92 @@
+"""Reads numbers as a table writes them, with its decimal mark and its mark for thousands."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+OTHER_MARK = {".": ",", ",": "."}
+GAPS = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
+LEAD = r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}"
+WITH_GAPS = rf"{LEAD}([{GAPS}]\d{{3}})+([.,]\d+)?"  # 43 396,35
+AMBIGUOUS = rf"{LEAD}[.,]\d{{3}}"  # 1,234 or 1.234
+
+
+def _grouped(thousands: str) -> str:
+    """Numbers that show this mark to be for thousands: 43,396.35 or 1,234,567."""
+    group = rf"[{thousands}]\d{{3}}"
+    return rf"{LEAD}({group})+({group}|[{OTHER_MARK[thousands]}]\d+)"
+
+
+def _fraction(decimal: str) -> str:
+    """Numbers that show this mark to be for decimals, as 0,5 does and 1,234 does not."""
+    plain = rf"(?!{AMBIGUOUS}(?![\deE]))[-+\N{{MINUS SIGN}}]?\d*[{decimal}]\d+([eE][-+]?\d+)?"
+    return rf"{plain}|{LEAD}([{GAPS}]\d{{3}})+[{decimal}]\d+|{_grouped(OTHER_MARK[decimal])}"
+
+
+def _plain_number(text: str) -> float | None:
+    try:
+        return None if "_" in text else float(text.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return {"true": 1.0, "false": 0.0}.get(text.lower())
+
+
+def _without_grouping(text: str) -> str | None:
+    """A number whose own form shows its marks, as Python writes it."""
+    if re.fullmatch(WITH_GAPS, text):
+        return re.sub(f"[{GAPS}]", "", text).replace(",", ".")
+    for thousands in OTHER_MARK:
+        if re.fullmatch(_grouped(thousands), text):
+            return text.replace(thousands, "").replace(",", ".")
+    return None
+
+
+def is_number(cell: str) -> bool:
+    """In any of the ways of writing one."""
+    text = cell.strip()
+    return _plain_number(text.replace(",", ".")) is not None or _without_grouping(text) is not None
+
+
+class NumberFormat:
+    """One table's marks. The whole file is searched for them, so a late one counts as an early one does."""
+
+    def __init__(self, separator: str, read_blocks: Callable[[], Iterable[str]]) -> None:
+        self.separator = separator
+        self._read_blocks = read_blocks
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        """None where nothing shows it, in a semicolon table: those mostly come with decimal commas."""
+        for text in self._read_blocks():
+            if "," in text and self._has_cell(text, _fraction(",")):
+                return ","
+            if "." in text and (
+                self.separator == "," or self._has_cell(text, _fraction("."), is_quoted=False)
+            ):
+                return "."
+        return None if self.separator == ";" else "."
+
+    @cached_property
+    def _groups_thousands(self) -> bool:
+        if not self.decimal_mark:
+            return False
+        pattern = _grouped(OTHER_MARK[self.decimal_mark])
+        return any(self._has_cell(text, pattern) for text in self._read_blocks())
+
+    def _has_cell(self, text: str, pattern: str, is_quoted: bool = True) -> bool:
+        """In a comma-separated table, a number with a comma in it must be quoted."""
+        if self.separator == "," and is_quoted:
+            return '"' in text and bool(re.search(rf'(?<![^,\n ])"({pattern})"', text))
+        edge = rf'"\n {self.separator}'
+        return bool(re.search(rf"(?<![^{edge}])({pattern})(?![^{edge}])", text))
+
+    def read(self, cell: str) -> float | None:
+        """None if the cell is no number, or if its mark could mean either."""
+        text = cell.strip()
+        marks = [mark for mark in OTHER_MARK if mark in text]
+        if not marks or marks == [self.decimal_mark]:
+            if (number := _plain_number(text.replace(",", "."))) is not None:
+                return number
+        elif re.fullmatch(AMBIGUOUS, text) and self._groups_thousands:
+            return _plain_number(text.replace(marks[0], ""))
+        ungrouped = _without_grouping(text)
+        return None if ungrouped is None else _plain_number(ungrouped)

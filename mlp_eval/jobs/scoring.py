@@ -1,0 +1,132 @@
+"""The single pass that evaluation, prediction and comparison share: rows in, scores out."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from mlp_eval.arrays import Array
+from mlp_eval.binding.bind import bind
+from mlp_eval.binding.plan import Plan, RunOptions
+from mlp_eval.binding.values import expect_usable
+from mlp_eval.data.dataset import Dataset
+from mlp_eval.data.opened import Block, OpenData
+from mlp_eval.errors import FileError, UsageError
+from mlp_eval.files.faults import reading
+from mlp_eval.graph.executor import STACK_VALUES, run_in_batches
+from mlp_eval.graph.folding import fold
+from mlp_eval.jobs.parallel import cores, ordered_map
+from mlp_eval.model import Model
+from mlp_eval.progress import Progress
+from mlp_eval.tasks.result import Setup
+from mlp_eval.tasks.task import Scores
+
+LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms
+BLOCK_BYTES = (2_000_000, 4_000_000)  # small blocks start sooner, and large ones cost less for each row
+MOST_BLOCK_ROWS = 16_384
+
+
+class Scored(NamedTuple):
+    """One model's view of a block of rows."""
+
+    first_row: int
+    features: Array
+    scores: Scores
+    targets: Array  # empty where the run has no labels
+
+
+class Scorer:
+    """Carries out one plan."""
+
+    def __init__(self, plan: Plan, data: OpenData, batch_size: int) -> None:
+        self.plan = plan
+        self.graph = fold(plan.graph)
+        self.widest = max(plan.model.sizes)
+        self.setup = Setup(
+            model=plan.model.source,
+            layers=plan.model.sizes,
+            model_facts=plan.model_facts,
+            data=data.name,
+            split=data.source.split,
+            data_facts=plan.data_facts,
+            batch_size=batch_size,
+            rows=data.count(plan.selection.features),
+            image_shape=plan.selection.image_shape,
+            feature_names=plan.selection.feature_names,
+            files=data.source.files,
+        )
+
+    def score_block(self, block: Block) -> Scored:
+        plan, labels = self.plan, self.plan.selection.labels
+        features = block.values[plan.selection.features]
+        with reading(self.setup.data):
+            targets = plan.targets(block.values[labels], block.start) if labels else np.empty(0)
+            expect_usable(features, block.start, plan.pixel_range)
+        return Scored(block.start, features, self.scores(features, block.start), targets)
+
+    def scores(self, features: Array, first_row: int = 0) -> Scores:
+        logits = run_in_batches(self.graph, features, self.setup.batch_size, self.widest)
+        if not np.isfinite(logits).all():
+            row = first_row + np.isfinite(logits).all(axis=1).argmin()
+            raise FileError(
+                f"{self.setup.model} overflows on row {row} (counting from 0). Check that row and --scale."
+            )
+        return self.plan.task.scores(logits)
+
+
+class Pass:
+    """Binds the models when it is made. Iterating reads the data once, and gives each model's view of it."""
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        dataset: Dataset,
+        options: RunOptions,
+        batch_size: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        if batch_size is not None and (batch_size < 1 or batch_size % 1):
+            raise UsageError("batch_size must be a whole number, and at least 1.")
+        self._started = time.perf_counter()
+        self.data, self.progress = dataset.open(), progress
+        self.batch_size = int(batch_size or min(map(_fastest_batch_size, models)))
+        self.scorers = [Scorer(plan, self.data, self.batch_size) for plan in bind(models, self.data, options)]
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def __iter__(self) -> Iterator[list[Scored]]:
+        requests = [request for scorer in self.scorers for request in scorer.plan.selection.requests]
+        total = self.scorers[0].setup.rows
+        products = sum(scorer.graph.weight_count for scorer in self.scorers)
+        with (
+            closing(self.data.blocks(requests, self._block_rows(total or 0))) as blocks,
+            cores(is_long_job=(total or 0) * products > LONG_JOB_PRODUCTS) as workers,
+            closing(ordered_map(self._score, blocks, workers)) as scored,
+        ):
+            for views in scored:
+                yield views
+                if self.progress:
+                    self.progress("rows", views[0].first_row + len(views[0].features), total)
+
+    def _score(self, block: Block) -> list[Scored]:
+        return [scorer.score_block(block) for scorer in self.scorers]
+
+    def _block_rows(self, total_rows: int) -> int:
+        """How many rows to read at a time: whole batches, a few megabytes with their scores."""
+        plans = [scorer.plan for scorer in self.scorers]
+        widths = {plan.selection.features: plan.graph.input_width for plan in plans}
+        row_bytes = sum(width * self.data.source.value_bytes(request) for request, width in widths.items())
+        row_bytes += sum(4 * plan.model.class_count for plan in plans)
+        fewest, most = (size // row_bytes for size in BLOCK_BYTES)
+        rows = min(max(fewest, total_rows // 16), most, MOST_BLOCK_ROWS)
+        return max(1, rows // self.batch_size) * self.batch_size
+
+
+def _fastest_batch_size(model: Model) -> int:
+    """As many rows as stay in the cache, but enough to repay reading a large matrix for each product."""
+    return 1 << max(8, min(12, round(math.log2(STACK_VALUES / max(model.sizes)))))

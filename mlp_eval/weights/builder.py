@@ -1,0 +1,119 @@
+"""Makes a model from the steps that a reader finds, and checks that they fit together."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlp_eval.arrays import Array
+from mlp_eval.errors import FileError
+from mlp_eval.files import limits
+from mlp_eval.graph.activations import Activation
+from mlp_eval.graph.steps import Graph, Step
+from mlp_eval.model import Model
+from mlp_eval.weights.tensors import checked, refuse
+
+# A last step that makes probabilities is left out of the graph, since log-loss is exact only from logits.
+OUTPUTS = {"softmax": "softmax", "log-softmax": "softmax", "sigmoid": "sigmoid"}
+
+
+class Affine(NamedTuple):
+    """`x * factor + offset`, for each unit."""
+
+    name: str
+    factor: Array
+    offset: Array
+
+
+def batch_norm(
+    name: str, gamma: Array | None, beta: Array | None, mean: Array, variance: Array, eps: float
+) -> Affine:
+    parts = [np.ravel(part).astype(float) for part in (gamma, beta, mean, variance) if part is not None]
+    if len({part.size for part in parts}) > 1:
+        raise FileError(f"the arrays of {name} differ in length.")
+    factor = (1 if gamma is None else parts[0]) / np.sqrt(parts[-1] + eps)
+    return Affine(name, factor, (0 if beta is None else parts[-3]) - parts[-2] * factor)
+
+
+class Builder:
+    """Readers add the steps in the order in which they run. Each step reads the one before it."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.dense_steps: list[Step] = []
+        self._parameters = 0
+
+    def add(self, operation: str, name: str, **parameters: Any) -> None:
+        """Any operation of the graph's table. The input is value 0, and step N makes value N."""
+        limits.check(len(self.steps), limits.TENSORS, "entries")
+        self.steps.append(Step(operation, name, parameters, (len(self.steps),), len(self.steps) + 1))
+
+    def add_dense(self, name: str, weights: Array, bias: Array | None, bias_name: str = "") -> None:
+        if weights.ndim != 2:
+            why = "as a convolution's weights have" if weights.ndim > 2 else "which is not a matrix"
+            refuse(name, f"has the shape {weights.shape}, {why}")
+        self._parameters += weights.size
+        limits.check(self._parameters, limits.PARAMETERS, "parameters")
+        limits.check(len(self.dense_steps) + 1, limits.LAYERS, "layers")
+        outputs = checked(name, weights).shape[1]
+        bias_name = bias_name or f"the bias of {name}"
+        bias = np.zeros(outputs, np.float32) if bias is None else checked(bias_name, bias).ravel()
+        if bias.size != outputs:
+            raise FileError(f"{bias_name} has {bias.size} values, but {name} has {outputs} outputs.")
+        self.add("dense", name, weights=weights, bias=bias)
+        self.dense_steps.append(self.steps[-1])
+
+    def add_affine(self, affine: Affine) -> None:
+        name, factor, offset = affine
+        self.add("affine", name, factor=checked(name, factor), offset=checked(name, offset))
+
+    def add_scaler(self, name: str, shift: Array | float, divisor: Array | float) -> None:
+        """`(x - shift) / divisor`. Ahead of all other steps, it is the model's own input scaling."""
+        shifts, divisors = (checked(name, np.array(part, float).ravel()) for part in (shift, divisor))
+        if (self.steps and self.steps[-1].operation != "scale") or not divisors.all():
+            self.add_affine(Affine(name, 1 / divisors, -shifts / divisors))
+        elif shifts.any() or (divisors != 1).any():
+            self.add("scale", name, shift=shifts, divisor=divisors)
+
+    def add_activation(self, name: str, activation: Activation) -> None:
+        """An identity is kept too: it marks the place that `--activation` fills."""
+        self.add(activation.name, name, **activation.parameters)
+
+    def finish(self, **recorded: Any) -> Model:
+        """The keywords are the fields of `Model` that the file records."""
+        if not self.dense_steps:
+            raise FileError("it holds no dense layer.")
+        steps = list(self.steps)
+        while steps[-1].operation == "identity":
+            steps.pop()
+        if not recorded.get("output") and steps[-1].operation in OUTPUTS:
+            recorded["output"] = OUTPUTS[steps.pop().operation]
+        inputs = len(self.dense_steps[0].parameters["weights"])
+        return validated(Model(Graph(inputs, steps), **recorded))
+
+
+def validated(model: Model) -> Model:
+    """The model, if its steps and all that it records fit together."""
+    graph = model.graph
+    inputs, outputs = graph.input_width, graph.widths()[graph.output]
+    limits.check(inputs, limits.FEATURES, "inputs")
+    limits.check(outputs, limits.CLASSES, "classes")
+    last = graph.activations()[-1]
+    if outputs == 1 and (last or model.output == "softmax"):
+        refuse(f"Its single output, with {last[0] if last else model.output},", "is not a class probability")
+    if model.input_shape and math.prod(model.input_shape) != inputs:
+        first = graph.dense_steps[0].name
+        refuse(first, f"takes {inputs} values, not the whole input of shape {model.input_shape}")
+    if (scaling := model.scaling) and {scaling.shift.size, scaling.divisor.size} - {1, inputs}:
+        raise FileError(f"its scaling, {scaling.name}, does not have one value for each of {inputs} inputs.")
+    for what, names, count in (
+        ("classes", model.classes, model.class_count),
+        ("class names", model.class_names, model.class_count),
+        ("feature names", model.feature_names, inputs),
+        ("names of scaled columns", scaling and scaling.columns, inputs),
+    ):
+        if names and not len(names) == len(set(names)) == count:
+            raise FileError(f"it has {len(set(names))} distinct {what}, but the layers need {count}.")
+    if model.threshold is not None and not 0 <= model.threshold <= 1:
+        raise FileError(f"its threshold, {model.threshold}, is not a probability.")
+    return model

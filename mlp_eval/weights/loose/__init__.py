@@ -1,0 +1,1 @@
+"""Containers of arrays and objects, as JSON, npz, safetensors and pickles hold them."""

@@ -1,0 +1,33 @@
+"""Looks beside a model's file for others that bear on it. They are named to the user, and never applied."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import islice
+
+from mlp_eval.files.content import open_unpacked
+
+MOST_ENTRIES = 2_000
+PICKLE_SUFFIXES = (".pkl", ".pickle", ".pk", ".p", ".joblib", ".sav", ".save", ".bin", ".gz", ".z", ".dat")
+SCALER_NAME = r"(?i)(scaler|normali[sz]er|preprocessor)(?!.*\.(py|ipynb|md|png)$)"
+# A pickle names its outermost class within its first few dozen bytes.
+SCALER_CLASS = rb"(?s).{0,24}sklearn\.(preprocessing\._?data|compose\._column|decomposition)"
+
+
+def saved_scalers(model_path: str) -> list[str]:
+    """The files in the model's folder that hold a scaler, by their names or their first bytes."""
+    folder = os.path.dirname(model_path)
+    with suppress(OSError), os.scandir(folder or ".") as entries:
+        names = sorted(entry.name for entry in islice(entries, MOST_ENTRIES) if entry.is_file())
+        paths = [os.path.join(folder, name) for name in names if name != os.path.basename(model_path)]
+        return list(filter(_is_scaler, paths))
+    return []
+
+
+def _is_scaler(path: str) -> bool:
+    if re.search(SCALER_NAME, os.path.basename(path)):
+        return True
+    if path.lower().endswith(PICKLE_SUFFIXES):
+        with suppress(Exception), open_unpacked(path) as file:  # a neighbour may be damaged in any way
+            return bool(re.match(SCALER_CLASS, file.read(100)))
+    return False

@@ -1,0 +1,1 @@
+"""ONNX graphs, as torch, tf2onnx and skl2onnx export them."""

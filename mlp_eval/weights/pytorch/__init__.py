@@ -1,0 +1,1 @@
+"""PyTorch: its zip and legacy files, and whole pickled modules."""
