@@ -72,9 +72,11 @@ class MissingFacts(UsageError):
             return "\n".join(map(str, self.parts))
         lines = [f"{self.source} leaves this open, and a guess could be wrong:"]
         for question in self.questions:
-            hint = f" ({question.hint})" if question.hint else ""
-            lines += [f"  --{question.option}: {question.about}{hint}"]
-            lines += [f"      {line}" for line in wrap(question.values, 74, break_on_hyphens=False)]
+            lines.append(f"  --{question.option}: {question.about}")
+            for text in question.hint and f"({question.hint})", question.values:
+                lines += [
+                    f"      {line}" for line in wrap(text, 74, break_on_hyphens=False, break_long_words=False)
+                ]
         return "\n".join(lines)
 
 

@@ -213,3 +213,52 @@ def test_predict_takes_a_table_with_or_without_labels(content):
     found = mlp_eval.predict(saved_model(LAYERS, scale="none"), "table")
     assert_clean((found.probabilities, np.array([1, 0, 2, 1])))
     assert found.sources[3] == "table:3"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ['"43,396.35",2,cat', '"1,500",0.5,dog'],
+        ["43\N{NO-BREAK SPACE}396,35;2;cat", "1 500;0,5;dog"],
+        ["43.396,35;2;cat", "1.500;0,5;dog"],
+        ["43'396.35\t2\tcat", "1500\t0.5\tdog"],
+        ['43396.35, 2, "cat"', '1500, 0.5, "dog"'],
+        ['43396.35,   2,   "cat"', '1500,   0.5,   "dog"'],
+    ],
+)
+def test_numbers_whose_marks_are_plain_to_see(rows):
+    model = saved_model([(np.diag([1e-4, 1]), np.zeros(2))], scale="none", class_names="cat,dog")
+    for order in 1, -1:
+        found, labels = read("\n".join(rows[::order] * 3), model)
+        np.testing.assert_allclose(np.log(found[:2, 0] / found[:2, 1])[::order], [2.339635, -0.35])
+        assert labels[:2][::order].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("note", ["two\nlines", "many\n" * 500, "x" * 200_000], ids=len)
+@pytest.mark.parametrize("row", [0, 1, 4])
+def test_a_quoted_cell_may_be_long_or_have_line_breaks(note, row):
+    rows = with_column("note", "wxyz")
+    rows[row][0] = f'"{note}"'
+    assert_clean(read(table(rows), ignore_column=0))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["2,5"], [2.5]),
+        (["1,500", "0,5"], [1.5, 0.5]),
+        (["1.500", "0.5"], [1.5, 0.5]),
+        (["1.500"], None),
+        (["1,500"], None),
+    ],
+)
+def test_a_mark_that_shows_late_counts_as_if_it_came_first(monkeypatch, cells, expected):
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 100)
+    plain = "3;0;1\n" * 300
+    content = "a;b;label\n" + "".join(f"{plain}{cell};0;1\n" for cell in cells)
+    if expected is None:
+        with pytest.raises(mlp_eval.FileError, match=r"line 302.*decimals or thousands"):
+            read(content, passthrough(2))
+    else:
+        found, _ = read(content, passthrough(2))
+        np.testing.assert_allclose(np.log(found[:, 0] / found[:, 1])[300::301], expected, rtol=1e-6)

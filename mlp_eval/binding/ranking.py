@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
+from typing import Any, cast
 
 import numpy as np
 
@@ -50,7 +51,9 @@ def _variants(
         scaled = model._replace(scaling=scaling).answered("scale")
         for chosen in product(*(each.likely for each in structural)):
             answers = {each.option: answer for each, answer in zip(structural, chosen, strict=True)}
-            stated = Statements(activation=answers.get("activation"), batchnorm=answers.get("batchnorm"))
+            stated = Statements(
+                **cast(Any, {option.replace("-", "_"): answers[option] for option in answers})
+            )
             with suppress(UsageError):  # a scaling that the model's own rules out
                 if isinstance(plan := settle(state(scaled, stated), data, run), Plan):
                     yield {**answers, "scale": scaling.name} if scaling and is_scale_open else answers, plan
@@ -59,7 +62,8 @@ def _variants(
 def _likely_scalings(model: Model, data: OpenData, run: RunOptions) -> list[Scaling | None]:
     selection = select(model, data, choose_task(model, data, run), run.labelled)
     features = data.sample(*selection.requests)[0]
-    is_pixels = selection.is_image or values.apparent_pixel_range(features)
+    takes_pixels = model.scaling and model.scaling.is_for_pixels
+    is_pixels = selection.is_image or takes_pixels or values.apparent_pixel_range(features)
     names = list(PIXEL_SCALES if is_pixels else ["none"])
     if (is_pixels or values.is_square(features.shape[1])) and 1 < features.max() < values.BRIGHT:
         names.append(f"/{features.max():g}")

@@ -19,7 +19,7 @@ from mlp_eval.scaling import FITTED, scale_question
 from mlp_eval.tasks.classes import Classes
 from mlp_eval.tasks.task import BalancedLosses
 
-CLEAR_Z = 3.0  # chance passes this about once in 700 tries, and there may be dozens of rivals
+CLEAR_Z = 2.0  # the rivals of a right reading lie far below 0, and a needless stop costs only one option
 CLEAR_GAIN = 0.05  # of the loss: with many rows, a reading that is nearly the same can differ significantly
 MOST_SKIPS = 24
 DIGITS = 10  # up to this many numbered classes sort alike as text and as numbers
@@ -80,8 +80,8 @@ def _check_folders(plan: Plan, data: OpenData) -> Question | None:
     if not _clearly_better(plan, [("text order", plan._replace(task=rival))], data):
         return None
     hint = "it does clearly better with the folders in text order, as Keras and torchvision take them"
-    values = f"a comma list, such as {','.join(in_text_order)}"
-    return Question("class-names", "the classes, in the order of the outputs", values, hint)
+    likely = ",".join(in_text_order), ",".join(in_number_order)
+    return Question("class-names", "the classes, in the order of the outputs", "a comma list", hint, likely)
 
 
 def _clearly_better(plan: Plan, rivals: Iterable[Rival], data: OpenData) -> str | None:

@@ -18,6 +18,8 @@ from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.tasks.task import Task
 
+FEW_ROWS = 5
+
 
 def select_columns(model: Model, data: OpenData, task: Task, has_labels: bool) -> Selection:
     """Without `has_labels` the table may still hold labels, which are then only kept out of the features."""
@@ -43,6 +45,8 @@ def select_columns(model: Model, data: OpenData, task: Task, has_labels: bool) -
     lacks_labels = has_labels and not labels.columns
     if len(features) != model.graph.input_width or lacks_labels:
         raise _misfit(table, features, ids, model.graph.input_width, lacks_labels)
+    if not (labels.columns or by_name) and _may_end_in_labels(table, features, ids, task):
+        return _provisional(table, features, label_question(table, features[-1:]))
     selection = _selection(table, features, bool(by_name))
     if question := not by_name and order_question(table, model, features):
         selection = selection._replace(questions=(question,))
@@ -64,6 +68,12 @@ def _ids(table: Table, free: list[int], task: Task, is_spare: bool, has_labels: 
     return [at for at in free if (table.header and table.is_id(at)) or is_index(at) or is_note(at)]
 
 
+def _may_end_in_labels(table: Table, features: list[int], ids: list[int], task: Task) -> bool:
+    """In a few rows a feature such as store_id looks like an id, and the labels would take its place."""
+    is_doubtful = any(table.title(at).casefold() != "id" and table.tally(at).total() < FEW_ROWS for at in ids)
+    return is_doubtful and task.classes.could_label(table.tally(features[-1]))
+
+
 def _selection(table: Table, features: list[int], is_by_name: bool) -> Selection:
     selection = Selection(Numbers(tuple(features)), is_by_name=is_by_name)
     if not table.header:
@@ -77,7 +87,7 @@ def _selection(table: Table, features: list[int], is_by_name: bool) -> Selection
 
 def _provisional(table: Table, columns: list[int], question: Question) -> Selection:
     numeric = [at for at in columns if table.is_numeric[at] and not table.is_id(at)]
-    return Selection(Numbers(tuple(numeric)), questions=(question,))
+    return _selection(table, numeric, is_by_name=False)._replace(questions=(question,))
 
 
 def _misfit(table: Table, features: list[int], ids: list[int], inputs: int, lacks_labels: bool) -> FileError:

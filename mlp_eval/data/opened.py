@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from mlp_eval.arrays import Array
+from mlp_eval.data.array_sets import ArraySet
 from mlp_eval.data.options import DataOptions
 from mlp_eval.data.parts import in_blocks_of, sample_rows, thinned
 from mlp_eval.data.source import Labels, Parts, Request, Source
@@ -83,10 +84,20 @@ class OpenData:
         return self._samples[requests]
 
     def _quick_sample(self, requests: Sequence[Request], rows: int) -> list[Array] | None:
-        if self.options.limit or (self.labels and len(requests) > 1):
+        if self.options.limit:
             return None
         with reading(self.name):
-            arrays = self.source.sample(requests, rows)
+            if not self.labels or len(requests) == 1:
+                arrays = self.source.sample(requests, rows)
+            elif isinstance(self.source, ArraySet) and isinstance(self.labels, ArraySet):
+                # Arrays of one length are sampled at the same rows.
+                features, labels = (
+                    self.source.sample(requests[:1], rows),
+                    self.labels.sample(requests[1:], rows),
+                )
+                arrays = features and labels and features + labels
+            else:
+                return None
         return arrays and self._upright(requests, arrays)
 
     def _upright(self, requests: Sequence[Request], arrays: list[Array]) -> list[Array]:

@@ -38,9 +38,8 @@ class Layout:
     def _merit(self, separator: str) -> tuple[bool, float, bool]:
         """The right separator splits the rows, and leaves numbers between."""
         rows: list[list[str]] = []
-        if any(separator in line for line in self.first_lines[:200]) or separator == "\t":
-            with suppress(FileError):  # the rows before a fault still count
-                rows.extend(cells for _, cells in islice(split_rows(self.first_lines, separator), 21))
+        with suppress(FileError):  # the rows before a fault still count
+            rows.extend(cells for _, cells in islice(split_rows(self.first_lines, separator), 21))
         rows = rows[len(rows) // 2 :]
         cells = [cell for row in rows for cell in row[:30] if cell.strip()]
         share = sum(map(is_number, cells)) / max(1, len(cells))
