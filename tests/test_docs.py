@@ -87,6 +87,7 @@ def test_the_stated_limits_are_the_real_ones():
         "NESTING",
         "LINE_CHARACTERS",
         "IMAGE_PIXELS",
+        "CURVE_SCORES",
     )
     assert re.findall(r"\| ([\d,]+) \|", page("docs/limits.md")) == [
         f"{getattr(limits, name):,}" for name in names

@@ -1,6 +1,7 @@
 """Imports point down the package's layers, never up."""
 
 import ast
+from graphlib import TopologicalSorter
 
 from helpers import PROJECT
 
@@ -49,3 +50,22 @@ def test_imports_point_down():
 def test_libraries_stay_in_their_places():
     found = {(name.split(".")[0], place) for place, name in uses() if name.split(".")[0] in ALONE_IN}
     assert found == set(ALONE_IN.items()) - {("print", "cli")}
+
+
+def test_no_modules_form_a_circle():
+    trees = {
+        ".".join(path.relative_to(PROJECT).with_suffix("").parts): ast.parse(path.read_text(encoding="utf-8"))
+        for path in (PROJECT / "mlp_eval").rglob("*.py")
+    }
+    imports = {
+        module: {
+            name
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom)
+            for name in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+            if name in trees
+        }
+        for module, tree in trees.items()
+    }
+    order = list(TopologicalSorter(imports).static_order())  # which raises CycleError, naming the circle
+    assert order.index("mlp_eval.store.download") < order.index("mlp_eval.store.cache")

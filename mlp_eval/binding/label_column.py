@@ -146,10 +146,10 @@ def with_labels_from_table(selection: Selection, data: OpenData, task: Task) -> 
         return with_labels(selection, table, Found(named, "option"), task, is_named=True)
     free = [at for at in range(table.width) if not table.is_filler(at)]
     if len(free) - 1 in task.label_widths or table.header:
-        free = [at for at in free if not table.is_id(at)] or free
+        free = [at for at in free if not table.is_id(at)]
     columns, origin = find_labels(table, free, 0, task, None, is_required=True)
     if not columns:
-        raise FileError("it has no column for the labels. Give one label to a line.")
+        raise FileError("it has no column for the labels. Give one label to a line, or use --label-column.")
     if origin is None:
         return selection._replace(questions=(*selection.questions, label_question(table, columns)))
     if not table.header and not table.is_numeric[columns[0]]:

@@ -6,6 +6,7 @@ from mlp_eval.arrays import Array
 from mlp_eval.binding.selection import Selection
 from mlp_eval.errors import FileError, UsageError
 from mlp_eval.facts import Fact
+from mlp_eval.files.faults import reading
 from mlp_eval.graph.steps import Graph
 from mlp_eval.model import Model
 from mlp_eval.tasks.task import Task
@@ -28,13 +29,14 @@ class Plan(NamedTuple):
     is_unscaled_on_trust: bool
     model_facts: dict[str, Fact]
     data_facts: dict[str, Fact]
+    labels_source: str  # for messages
 
     def targets(self, labels: Array, first_row: int) -> Array:
-        try:
-            return self.task.targets(labels, first_row)
-        except (FileError, UsageError) as error:
-            if not (column := self.selection.inferred_label_column):
-                raise
-            raise type(error)(
-                f"{error} The labels were taken from column {column}: see --label-column."
-            ) from None
+        with reading(self.labels_source):
+            try:
+                return self.task.targets(labels, first_row)
+            except (FileError, UsageError) as error:
+                if not (column := self.selection.inferred_label_column):
+                    raise
+                advice = f"The labels were taken from column {column}: see --label-column."
+                raise type(error)(f"{error} {advice}") from None

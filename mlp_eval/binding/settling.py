@@ -44,6 +44,7 @@ def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Questio
             **_other_facts(model, inputs.fact),
         },
         data_facts=_data_facts(data, selection, inputs),
+        labels_source=(data.labels or data).name,
     )
 
 

@@ -9,7 +9,6 @@ from mlp_eval.binding.plan import Plan
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.parts import sample_rows, thinned
 from mlp_eval.errors import MlpEvalError
-from mlp_eval.files.faults import reading
 from mlp_eval.graph.executor import run
 from mlp_eval.graph.folding import fold
 
@@ -39,7 +38,6 @@ def _targets(plan: Plan, labels: Array, data: OpenData) -> Array:
         return plan.targets(labels, 0)
     except MlpEvalError:
         # A sample's rows have no numbers, so a pass finds the first fault and names its row.
-        with reading(data.name):
-            for block in data.blocks(plan.selection.requests, sample_rows(plan.graph.input_width)):
-                plan.targets(block.values[plan.selection.requests[1]], block.start)
-            raise
+        for block in data.blocks(plan.selection.requests, sample_rows(plan.graph.input_width)):
+            plan.targets(block.values[plan.selection.requests[1]], block.start)
+        raise

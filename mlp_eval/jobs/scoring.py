@@ -62,8 +62,8 @@ class Scorer:
     def score_block(self, block: Block) -> Scored:
         plan, labels = self.plan, self.plan.selection.labels
         features = block.values[plan.selection.features]
+        targets = plan.targets(block.values[labels], block.start) if labels else np.empty(0)
         with reading(self.setup.data):
-            targets = plan.targets(block.values[labels], block.start) if labels else np.empty(0)
             expect_usable(features, block.start, plan.pixel_range)
         return Scored(block.start, features, self.scores(features, block.start), targets)
 

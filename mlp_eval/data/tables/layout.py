@@ -26,8 +26,9 @@ class Layout:
         self.width, self.is_numeric, self.is_blank = first.width, first.is_numeric, first.is_blank
         self.header, last_skipped = first.header()
         self.first_rows = [(line, cells) for line, cells in leading if line > last_skipped]
-        if not self.first_rows and len(leading) < LEADING_ROWS:
-            raise FileError("it has a header, but 0 rows." if self.header else "it has 0 rows.")
+        is_lone_header = len(leading) == 1 < self.width and not any(self.is_numeric)
+        if is_lone_header or (not self.first_rows and len(leading) < LEADING_ROWS):
+            raise FileError("it has 0 rows below its first lines, which are titles or a header.")
         # A header with a line break in it ends where the next row starts.
         self.skipped_lines = self.first_rows[0][0] - 1 if self.first_rows else last_skipped
 
