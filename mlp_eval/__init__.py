@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mlp_eval.jobs.comparison import Comparison, compare
     from mlp_eval.jobs.evaluation import evaluate
     from mlp_eval.jobs.prediction import Predictions, predict
-    from mlp_eval.loading import load_model
+    from mlp_eval.loading.single import load_model
     from mlp_eval.model import Model
     from mlp_eval.report.html import save_report
     from mlp_eval.report.predictions import predictions_csv
@@ -54,7 +54,7 @@ _HOMES = {
     "save_report": "report.html",
     "predictions_csv": "report.predictions",
     "Result": "tasks.result",
-    "load_model": "loading",
+    "load_model": "loading.single",
     "Cache": "store.cache",
     "save_model": "weights.write",
 }

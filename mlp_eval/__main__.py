@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import sys
 import warnings
 from typing import Any, NoReturn
@@ -16,10 +15,6 @@ def run() -> NoReturn:
     # Threads over blocks of rows beat threads inside each small matrix product.
     if not any(variable in os.environ for variable in BLAS_THREAD_VARIABLES):
         os.environ.update(dict.fromkeys(BLAS_THREAD_VARIABLES, "1"))
-    # As Ctrl-C does, these unwind the program, so that no temporary file is left. `nohup` stays in force.
-    for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
     warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, and about sizes that we check
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115

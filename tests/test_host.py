@@ -133,6 +133,15 @@ def test_many_classes_take_as_much_memory_from_a_table_as_from_arrays():
 
 
 @needs_posix
+def test_curves_for_too_many_scores_are_refused_before_they_are_kept():
+    saved_model(random_layers(1, 10_000), scale="none")
+    write_csv("data.csv", [["a", "label"], *[[0.5, 7]] * 30_000])
+    code, errors, peak = peak_megabytes(*EVALUATE, "data.csv", "--curves")
+    assert (code, "--limit 25000" in errors) == (2, True)
+    assert peak < 150
+
+
+@needs_posix
 def test_a_text_file_of_labels_is_streamed():
     saved_model(random_layers(1, 2), scale="none", class_names="no,yes")
     np.save("x.npy", np.zeros((3_000_000, 1), "u1"))

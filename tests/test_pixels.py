@@ -113,3 +113,7 @@ def test_a_number_of_several_digits_is_no_digit():
     image.save("number.png")
     with pytest.raises(mlp_eval.FileError, match="3 marks side by side"):
         brightness("number.png", prepare="digit")
+    ImageDraw.Draw(image).line([20, 100, 280, 100], fill=0, width=8)  # which joins them
+    image.save("number.png")
+    with pytest.raises(mlp_eval.FileError, match="too wide"):
+        brightness("number.png", prepare="digit")

@@ -14,14 +14,14 @@ from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Numbers
 from mlp_eval.errors import FileError, MissingFacts, Question
 from mlp_eval.facts import Fact
-from mlp_eval.model import Model
+from mlp_eval.model import ANSWERED_BY_DATA, Model
 
 
 def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Question]:
     """The plan, or every question that stands in its way."""
     task = choose_task(model, data, run)
     selection = select(model, data, task, run.labelled)
-    questions = [each for each in model.questions if each.option not in ("scale", "output-activation")]
+    questions = [each for each in model.questions if each.option not in ANSWERED_BY_DATA]
     questions += [*task_questions(model, run), *selection.questions]
     inputs = _inputs(model, data, selection)
     if isinstance(inputs, Question):
@@ -38,11 +38,7 @@ def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Questio
         selection=_with_picture_shape(selection, model.graph.input_width, inputs, data),
         pixel_range=None if is_range_stated else inputs.pixel_range,
         is_unscaled_on_trust=inputs.is_on_trust,
-        model_facts={
-            **_graph_facts(model),
-            **task_facts(model, task, run),
-            **_other_facts(model, inputs.fact),
-        },
+        model_facts=_model_facts(model, task_facts(model, task, run), inputs.fact),
         data_facts=_data_facts(data, selection, inputs),
         labels_source=(data.labels or data).name,
     )
@@ -79,19 +75,16 @@ def _with_picture_shape(selection: Selection, width: int, inputs: Inputs, data: 
     return selection._replace(image_shape=(math.isqrt(width),) * 2) if is_pixels else selection
 
 
-def _graph_facts(model: Model) -> dict[str, Fact]:
+def _model_facts(model: Model, of_task: dict[str, Fact], scale: Fact) -> dict[str, Fact]:
     recorded = {
         "structure": "plain chain",
         "activation": hidden_activations(model.graph),
         "last_activation": "+".join(map(str, model.graph.activations()[-1])),
     }
-    return {name: model.facts.get(name, Fact(value, "file")) for name, value in recorded.items() if value}
-
-
-def _other_facts(model: Model, scale: Fact) -> dict[str, Fact]:
-    """`prepare` is told with the data, and only where they are image files."""
-    noted = {name: fact for name, fact in model.facts.items() if name != "prepare"}
-    return {"scale": scale, **noted} | {"scale": scale}
+    facts = {name: model.facts.get(name, Fact(value, "file")) for name, value in recorded.items() if value}
+    facts |= {**of_task, "scale": scale}
+    # `prepare` is told with the data, and only where they are image files.
+    return facts | {name: fact for name, fact in model.facts.items() if name not in (*facts, "prepare")}
 
 
 def _data_facts(data: OpenData, selection: Selection, inputs: Inputs) -> dict[str, Fact]:

@@ -58,9 +58,12 @@ def task_facts(model: Model, task: Task, run: RunOptions) -> dict[str, Fact]:
     origin = "file" if model.output else "option" if is_multi_label else "default"
     facts = {"output_activation": model.facts.get("output_activation", Fact(task.output, origin))}
     if is_multi_label:
-        facts["task"] = Fact("multi-label", "file" if model.task else "option")
-    stated = {"option": run.threshold, "file": model.threshold}
-    origins = [origin for origin, threshold in stated.items() if threshold is not None]
-    if origins or is_multi_label or model.sizes[-1] == 1:
-        facts["threshold"] = Fact(f"{task.threshold:g}", (*origins, "default")[0])
+        facts["task"] = model.facts.get("task", Fact("multi-label", "file" if model.task else "option"))
+    threshold = f"{task.threshold:g}"
+    if run.threshold is not None:
+        facts["threshold"] = Fact(threshold, "option")
+    elif model.threshold is not None:
+        facts["threshold"] = Fact(threshold, model.facts.get("threshold", Fact(threshold, "file")).origin)
+    elif is_multi_label or model.sizes[-1] == 1:
+        facts["threshold"] = Fact(threshold, "default")
     return facts

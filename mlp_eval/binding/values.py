@@ -1,4 +1,4 @@
-"""What features' values show. That may stop a run; the one thing that it chooses is the range of pixels."""
+"""What the features' values show: whether they are usable, look scaled, or look like pixels."""
 
 import math
 
@@ -11,7 +11,6 @@ from mlp_eval.errors import FileError
 from mlp_eval.files.faults import reading
 
 UNIT_TOP = 1.5  # resampling may take pixels in 0..1 a little past 1, but no 8-bit image peaks here
-DIM = 32  # fractions that all stay below this are standardised values, not 8-bit pixels
 BRIGHT = 128  # only 8-bit pixels reach this; scikit-learn's digits, for one, stop at 16
 MANY_SHADES = 16  # flags and ratings have fewer values
 SCALED_CENTRE, SCALED_SPREAD = (
@@ -43,19 +42,6 @@ def finite_sample(data: OpenData, features: Request) -> Array:
     return values[is_finite] if is_finite.any() else head
 
 
-def pixel_range(data: OpenData, features: Request) -> int | None:
-    """For features that are known to be pixels: 255 or 1, or None if they are in neither range."""
-    if data.source.files or data.options.pixel_range:
-        return data.options.pixel_range or 255
-    values = first_rows(data, features)
-    if values.max() <= 1 and _are_whole(values):  # blank rows fit either range
-        values = finite_sample(data, features)
-    lowest, highest = values.min(), values.max()
-    if lowest < 0 or highest > 255 or (UNIT_TOP < highest < DIM and not _are_whole(values)):
-        return None
-    return 1 if highest <= UNIT_TOP else 255
-
-
 def apparent_pixel_range(values: Array) -> int | None:
     """255 or 1, if flat rows have an image's width and many 8-bit shades in that range."""
     if not has_image_width(values.shape[1]) or values.min() < 0 or values.max() > 255:
@@ -71,7 +57,7 @@ def apparent_pixel_range(values: Array) -> int | None:
     )
 
 
-def _are_whole(values: Array) -> bool:
+def are_whole(values: Array) -> bool:
     return values.dtype.kind != "f" or not (values % 1).any()
 
 

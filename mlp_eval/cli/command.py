@@ -1,6 +1,7 @@
 """What every command has in common."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -29,19 +30,13 @@ class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """click keeps the last value of an option that is given twice, which would drop the first unseen."""
         words = args[: args.index("--")] if "--" in args else args
-        for option in self.params:
-            if isinstance(option, click.Option) and not (option.multiple or option.is_flag):
-                values = {after for word, after in pairwise(words) if word in option.opts}
-                values |= {
-                    value
-                    for name, _, value in (word.partition("=") for word in words)
-                    if value and name in option.opts
-                }
-                if len(values) > 1 and not ctx.resilient_parsing:
-                    advice = " To score two models, use `compare`." * (option.name == "weights")
-                    raise click.UsageError(
-                        f"{option.opts[0]} is given {len(values)} times. Give it once.{advice}", ctx
-                    )
+        pairs = {*pairwise(words), *(tuple(word.split("=", 1)) for word in words if "=" in word)}
+        counts = Counter(name for name, _ in pairs)
+        for option in () if ctx.resilient_parsing else self.params:
+            is_single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if is_single and sum(counts[name] for name in option.opts) > 1:
+                advice = " To score two models, use `compare`." if option.name == "weights" else ""
+                raise click.UsageError(f"{option.opts[0]} is given more than once.{advice}", ctx)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -67,14 +62,23 @@ class _Command(click.Command):
         options = {option.name: option for option in self.params}
         for name, text in ask(missing).items():
             value = options[name].process_value(ctx, [text] if options[name].multiple else text)
-            is_for_one_model = self.has_several_models and name not in DataOptions._fields
-            (ctx.params["answers"].setdefault(missing.source, {}) if is_for_one_model else ctx.params)[
-                name
-            ] = value
+            if self.has_several_models and name not in DataOptions._fields:
+                ctx.params["answers"].setdefault(missing.source, {})[name] = value
+            else:
+                ctx.params[name] = value
 
 
 def cache_of(console: Console, options: dict[str, Any]) -> Cache:
     return Cache(options["cache_dir"], options["mirror"], options["offline"], console.progress)
+
+
+def unwind_on_signals() -> None:
+    """These then end the program as Ctrl-C does, and leave no temporary file. `nohup` stays in force."""
+    import signal
+
+    for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
 
 
 def gate(failures: list[str]) -> int:

@@ -29,7 +29,7 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
       mlp-eval convert-weights net.pth --activation relu --scale unit
     """
     from mlp_eval.cli.job import Job
-    from mlp_eval.loading import default_weights, expect_settled
+    from mlp_eval.loading.single import default_weights, expect_settled
     from mlp_eval.weights.write import lost_in_plain, save_model
 
     if not given["fit_on"] and (given["label_column"] or given["ignore_column"]):

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from mlp_eval.cli import options
-from mlp_eval.cli.command import cache_of, command
+from mlp_eval.cli.command import cache_of, command, unwind_on_signals
 from mlp_eval.cli.console import Console
 from mlp_eval.store import catalogue
 
@@ -23,6 +23,7 @@ def download(console: Console, given: dict[str, Any]) -> None:
     Example:
       mlp-eval download --split test
     """
+    unwind_on_signals()
     cache = cache_of(console, given)
     weights = [catalogue.BOOK_WEIGHTS] if given["dataset"] == "mnist" else []
     for entry in weights + catalogue.dataset_entries(given["dataset"], given["split"]):

@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import Any
 
 from mlp_eval.binding.applicable import share_options
-from mlp_eval.cli.command import cache_of
+from mlp_eval.cli.command import cache_of, unwind_on_signals
 from mlp_eval.cli.console import Console
 from mlp_eval.data.dataset import Dataset, image_files, load_data
 from mlp_eval.data.options import DataOptions
 from mlp_eval.errors import UsageError
-from mlp_eval.loading import ModelOptions, default_weights, open_model, open_models, training_data
+from mlp_eval.loading.single import ModelOptions, default_weights, open_model, training_data
 from mlp_eval.model import Model
 from mlp_eval.store.cache import Cache
 
@@ -49,6 +49,8 @@ class Job:
 
     def load_several(self, paths: Sequence[str], source: str) -> tuple[list[Model], Dataset]:
         """An answer at the prompt is for the model that was asked about. Options fill what is open."""
+        from mlp_eval.loading.several import open_models
+
         given = [self.options, *(self.options["answers"].get(path, {}) for path in paths)]
         (dataset,), trainings = self._datasets([source], [each.get("fit_on") for each in given])
         shared, *own = (
@@ -77,6 +79,8 @@ class Job:
 
     def protect(self, outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
         """No output may replace a file that the command reads, or another output."""
+        if any(outputs):
+            unwind_on_signals()
         taken = [path for path in (*inputs, *self._given("labels", "fit_on").values()) if path]
         for output in filter(None, outputs):
             if any(_is_same(output, path) for path in taken):

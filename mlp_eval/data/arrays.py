@@ -1,5 +1,6 @@
 """One array that is read a run of rows at a time: idx, npy, a member of an npz, or one in memory."""
 
+import io
 import math
 import os
 import struct
@@ -40,11 +41,20 @@ def in_memory(name: str, values: Array) -> LazyArray:
     return LazyArray(name, values.shape, values.dtype, read)
 
 
+def _idx_header(file: IO[bytes]) -> tuple[int, tuple[int, ...], np.dtype[Any]]:
+    """Its length, and the array's shape and type."""
+    _, _, code, rank = file.read(4)
+    return 4 + 4 * rank, struct.unpack(f">{rank}I", file.read(4 * rank)), np.dtype(IDX_TYPES[code])
+
+
 def open_idx(path: str) -> LazyArray:
     with reading(path), open_unpacked(path) as file:
-        _, _, code, rank = file.read(4)
-        shape = struct.unpack(f">{rank}I", file.read(4 * rank))
-    return _streamed(path, path, lambda: open_unpacked(path), 4 + 4 * rank, shape, np.dtype(IDX_TYPES[code]))
+        return _streamed(path, path, lambda: open_unpacked(path), *_idx_header(file))
+
+
+def idx_in_memory(name: str, content: bytes) -> LazyArray:
+    offset, shape, dtype = _idx_header(io.BytesIO(content))
+    return in_memory(name, np.frombuffer(content, dtype, offset=offset).reshape(shape))
 
 
 def open_npy(path: str, name: str, opener: Opener) -> LazyArray:

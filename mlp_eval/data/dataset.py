@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.data.array_sets import ArraySet
-from mlp_eval.data.arrays import in_memory, open_idx
+from mlp_eval.data.arrays import idx_in_memory, in_memory
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.options import DataOptions
 from mlp_eval.data.source import Source
@@ -112,13 +112,11 @@ def _texts(columns: str | int | Sequence[str | int]) -> tuple[str, ...]:
 
 def _catalogued(name: str, options: DataOptions, cache: Cache) -> Dataset:
     split = options.split or options.usual_split
-    images, labels = (cache.get(entry) for entry in catalogue.dataset_entries(name, split))
-
-    def open_source(_: DataOptions) -> Source:
-        arrays = {"images": open_idx(images), "labels": open_idx(labels)}
-        return ArraySet(name, arrays, split, is_idx=True, roles=(0, 1))
-
-    return Dataset(name, open_source, options, class_names=catalogue.CLASS_NAMES.get(name))
+    images, labels = (
+        idx_in_memory(name, cache.read(entry)) for entry in catalogue.dataset_entries(name, split)
+    )
+    source = ArraySet(name, {"images": images, "labels": labels}, split, is_idx=True, roles=(0, 1))
+    return Dataset(name, lambda _: source, options, class_names=catalogue.CLASS_NAMES.get(name))
 
 
 def as_dataset(data: Any, labelled: bool) -> Dataset:

@@ -24,7 +24,21 @@ def fold_layers(graph: Graph) -> Graph:
 
 def fold(graph: Graph) -> Graph:
     """Also folds a scaling that treats all columns alike. One by column stays a step, in float64."""
-    return _merge_neighbours(fold_layers(graph), _merge_uniform_scale)
+    return _with_tanh_for_sigmoid(_merge_neighbours(fold_layers(graph), _merge_uniform_scale))
+
+
+def _with_tanh_for_sigmoid(graph: Graph) -> Graph:
+    """sigmoid(x) is (tanh(x / 2) + 1) / 2. Between two dense layers, all but the tanh goes into them."""
+    steps = list(graph.steps)
+    for at in range(1, len(steps) - 1) if graph.is_chain else ():
+        before, step, after = steps[at - 1 : at + 2]
+        if (before.operation, step.operation, after.operation) == ("dense", "sigmoid", "dense"):
+            halved, bias = after.parameters["weights"] / 2, after.parameters["bias"]
+            with np.errstate(all="ignore"):
+                bias = (bias + halved.sum(axis=0, dtype=float)).astype(bias.dtype)
+            steps[at - 1] = _dense(before, before.parameters["weights"] / 2, before.parameters["bias"] / 2)
+            steps[at : at + 2] = step._replace(operation="tanh"), _dense(after, halved, bias)
+    return graph._replace(steps=steps)
 
 
 def _merge_neighbours(graph: Graph, merge: Merge) -> Graph:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mlp_eval.jobs.prediction import Predictions
 
 GRID = 200
+MANY_CLASSES = 100
 
 
 def evaluate(
@@ -43,7 +44,12 @@ def evaluate(
     options = RunOptions(labelled=True, threshold=threshold, multilabel=multilabel)
     run = Pass([model], as_dataset(data, labelled=True), options, batch_size, progress)
     (scorer,) = run.scorers
-    tally = scorer.plan.task.tally(scorer.setup, Extras(top_k, curves or exhibits, exhibits))
+    setup, extras = scorer.setup, Extras(top_k, curves or exhibits, exhibits)
+    if extras.curves and setup.rows is None and model.class_count > MANY_CLASSES:
+        # Counting costs little beside so many scores, and tells at once whether they will fit.
+        blocks = run.data.blocks([scorer.plan.selection.features], run.batch_size)
+        setup = setup._replace(rows=sum(block.rows for block in blocks))
+    tally = scorer.plan.task.tally(setup, extras)
     for (scored,) in run:
         tally.add(*scored)
         if on_predictions:

@@ -30,21 +30,28 @@ class Cache:
         self.progress = progress
         self.fetched: list[Entry] = []
         self._failed_mirrors: set[str] = set()
-        self._verdicts: dict[Entry, SimpleQueue[bool]] = {}
+        self._ahead: dict[Entry, SimpleQueue[bytes | None]] = {}
 
     def _path(self, entry: Entry) -> str:
         return os.path.join(self.folder, entry.folder, entry.name)
 
     def check_ahead(self, entry: Entry) -> None:
-        """Verifies a file on another core while the caller goes on, ready for `get`."""
-        verdict = self._verdicts[entry] = SimpleQueue()
-        Thread(target=lambda: verdict.put(_is_intact(self._path(entry), entry)), daemon=True).start()
+        """Reads and verifies a file on another core while the caller goes on, ready for `read`."""
+        ahead = self._ahead[entry] = SimpleQueue()
+        Thread(target=lambda: ahead.put(_intact_content(self._path(entry), entry)), daemon=True).start()
 
     def get(self, entry: Entry) -> str:
         """The path of a whole, verified copy."""
+        self.read(entry)
+        return self._path(entry)
+
+    def read(self, entry: Entry) -> bytes:
+        """The very bytes that were verified."""
         path = self._path(entry)
-        if self._verdicts.pop(entry).get() if entry in self._verdicts else _is_intact(path, entry):
-            return path
+        content = self._ahead.pop(entry).get() if entry in self._ahead else _intact_content(path, entry)
+        return content or self._fetch(entry, path)
+
+    def _fetch(self, entry: Entry, path: str) -> bytes:
         if self.offline:
             state = "is damaged" if os.path.exists(path) else "is not in the cache"
             raise DownloadError(f"{path} {state}, and --offline forbids fetching it. Run without --offline.")
@@ -62,14 +69,15 @@ class Cache:
         with atomic_write(path) as file:
             file.write(content)
         self.fetched.append(entry)
-        return path
+        return content
 
 
-def _is_intact(path: str, entry: Entry) -> bool:
+def _intact_content(path: str, entry: Entry) -> bytes | None:
     try:
         if os.path.getsize(path) != entry.size:
-            return False
+            return None
         with open(path, "rb", buffering=0) as file:
-            return hashlib.sha256(file.read()).hexdigest() == entry.sha256
+            content = file.read()
     except OSError:
-        return False
+        return None
+    return content if hashlib.sha256(content).hexdigest() == entry.sha256 else None

@@ -14,6 +14,7 @@ CONTRAST = 16  # shades: a sheet with no stronger mark is blank
 WORKING_SIDE = 1500
 SPECK = 0.02  # of all the ink: less than this, lying apart at an edge, is no part of the digit
 FULL_HEIGHT = 0.7  # of the tallest mark: digits of one number differ by less
+WIDEST = 2.5  # times its height: MNIST's flattest digits stay below this
 
 
 def borders(pictures: Array) -> Array:
@@ -87,6 +88,8 @@ def _expect_one_digit(ink: Array) -> None:
     left, right = _extent(ink.sum(axis=0))
     if count > 1 and right - left > FULL_HEIGHT * max(heights):
         raise FileError(f"it shows {count} marks side by side, not one digit. Crop it to one.")
+    if right - left > WIDEST * np.ptp(_extent(ink.sum(axis=1))):
+        raise FileError("its ink is too wide for one digit. Crop it to one.")
 
 
 def _runs(mass: Array) -> list[Array]:

@@ -32,6 +32,8 @@ def _plain_number(text: str) -> float | None:
 
 def _without_grouping(text: str) -> str | None:
     """A number whose own form shows its marks, as Python writes it."""
+    if text[:1].isalpha():  # as in most of a header, which may have thousands of names
+        return None
     if re.fullmatch(WITH_GAPS, text):
         return re.sub(f"[{GAPS}]", "", text).replace(",", ".")
     for thousands in OTHER_MARK:

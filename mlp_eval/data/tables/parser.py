@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, NoReturn
 
@@ -14,9 +15,8 @@ from mlp_eval.data.tables.lines import FILLER, split_rows
 from mlp_eval.data.tables.numbers import NumberFormat, is_number
 from mlp_eval.errors import FileError
 
-# Letters that a float may have and a whole number has not. Older NumPy would read 1.5 as the integer 1.
-SIGNS_OF_FLOATS = ".eEnN"
-LARGEST_EXACT = 2**53
+# Bytes are the quickest to parse and to score. Before 2.3, NumPy would read 300 or 1.5 as one, wrongly.
+NUMBER_TYPES = ("u1", "f8") if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else ("f8",)
 
 
 class Parser:
@@ -33,7 +33,13 @@ class Parser:
             request for request in self.requests if isinstance(request, Labels) and request.role != "ids"
         ]
         self.has_one_label = all(len(request.columns) == 1 for request in labels)
-        self.labels_are_text = any(request.as_text for request in labels)
+        label_types = ("O",) if any(request.as_text for request in labels) else ("f8", "O")
+        # The quickest first. Once one pair has worked, those before it are not tried again.
+        self.types = [
+            {"numbers": number, "labels": label, "ids": "O"}
+            for label in label_types
+            for number in NUMBER_TYPES
+        ]
 
     def parse(self, lines: list[str], first_line: int) -> list[Array] | None:
         """None if the lines are all empty."""
@@ -62,15 +68,13 @@ class Parser:
                 return None
         if is_rewritten or '"' in text:
             lines = text.split("\n")
-        number_type = "f8" if any(sign in text for sign in SIGNS_OF_FLOATS) else "i8"
-        for label_type in ["O"] if self.labels_are_text else ["f8", "O"]:
-            types = {"numbers": number_type, "labels": label_type, "ids": "O"}
+        for position, types in enumerate(self.types):
             if is_rewritten and any(types[role] == "O" for role in self.columns):
-                return None  # the text itself was changed
-            try:
-                return self._load(lines, types)
-            except ValueError:
-                continue
+                break  # the text itself was changed
+            with suppress(ValueError):
+                by_role = self._load(lines, types)
+                del self.types[:position]
+                return by_role
         return None
 
     def _load(self, lines: list[str], types: dict[str, str]) -> dict[str, Array]:
@@ -92,16 +96,12 @@ class Parser:
 
     def _checked(self, role: str, values: Array) -> Array:
         """Raises ValueError for anything that is better read, or reported, cell by cell."""
-        if values.dtype.hasobject:
-            if role == "labels" and not (self.has_one_label and all(map(str.strip, set(values.flat)))):
-                raise ValueError("a label is empty")
-            return values
-        low, high = values.min(), values.max()
-        if not -math.inf < low <= high < math.inf:
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
             raise ValueError("a number is not finite")
-        if values.dtype.kind == "i" and not -LARGEST_EXACT < low <= high < LARGEST_EXACT:
-            raise ValueError("a whole number may have overflowed")
-        return values.astype(np.uint8) if values.dtype.kind == "i" and 0 <= low <= high <= 255 else values
+        is_text = values.dtype.hasobject and role == "labels"
+        if is_text and not (self.has_one_label and all(map(str.strip, set(values.flat)))):
+            raise ValueError("a label is empty")
+        return values
 
     def _cell_by_cell(self, lines: list[str], first_line: int) -> dict[str, Array]:
         layout = self.layout

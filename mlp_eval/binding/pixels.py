@@ -1,0 +1,93 @@
+"""Brings pixels to the range, 0..255 or 0..1, that a scaling was made for, so that none is divided twice."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlp_eval.binding import values
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.source import Request
+from mlp_eval.errors import Question, UsageError
+from mlp_eval.scaling import NONE, Scaling, scale_question
+
+DIM = 32  # fractions that all stay below this are standardised values, not 8-bit pixels
+STATE_THE_RANGE = "if they are pixels, state their range with --pixel-range; `none` takes them as they stand"
+
+
+class Adapted(NamedTuple):
+    scaling: Scaling
+    pixel_range: int | None = None  # of the data, where the scaling now rests on it
+
+
+def adapt(scaling: Scaling, stated: Scaling | None, data: OpenData, features: Request) -> Adapted | Question:
+    """For features that are known to be pixels. `scaling` is the stated one with the model's own."""
+    if stated and not scaling.pixel_range:
+        return Adapted(scaling)
+    top = data.options.pixel_range or (255 if data.source.files else _range_in_values(data, features))
+    if top is None:
+        if scaling.by_column or not scaling.pixel_range or (stated and stated.name == NONE.name):
+            return Adapted(scaling)
+        head = data.head(features)
+        seen = f"the values run from {float(head.min()):g} to {float(head.max()):g}"
+        return scale_question(f"the model expects pixels, but {seen}: {STATE_THE_RANGE}")
+    if not stated and not _suits(scaling, top, data, features):
+        return scale_question(f"that is, before the model's own {scaling.name}")
+    # Statistics by column may as well be a table's, whose rows need not keep to any range.
+    is_kept = scaling.by_column and (top == scaling.pixel_range or not _is_certain(top, data, features))
+    if is_kept or not scaling.pixel_range:
+        return Adapted(scaling)
+    if stated and top == 1 and not data.options.pixel_range:
+        _expect_eight_bits(stated, data, features)
+    return Adapted(scaling.for_pixels_up_to(top), top)
+
+
+def _range_in_values(data: OpenData, features: Request) -> int | None:
+    """255 or 1, or None if they are in neither range."""
+    rows = values.first_rows(data, features)
+    if rows.max() <= 1 and values.are_whole(rows):  # blank rows fit either range
+        rows = values.finite_sample(data, features)
+    lowest, highest = rows.min(), rows.max()
+    if lowest < 0 or highest > 255 or (values.UNIT_TOP < highest < DIM and not values.are_whole(rows)):
+        return None
+    return 1 if highest <= values.UNIT_TOP else 255
+
+
+def _suits(own: Scaling, top: int, data: OpenData, features: Request) -> bool:
+    """Whether a model's own scaler shows all that was done to pixels of this range."""
+    if own.pixel_range is None:
+        return top == 255 and bool(own.shift.min() >= 0)
+    return own.pixel_range == 255 or _is_certain(top, data, features)
+
+
+def _is_certain(top: int, data: OpenData, features: Request) -> bool:
+    """Whether the pixels fill their range, and are not in a narrower one such as 0..16."""
+    if top == 1 or data.options.pixel_range or data.source.files:
+        return True
+    return bool((data.head(features) >= values.BRIGHT).mean() > 0.01)
+
+
+def _expect_eight_bits(stated: Scaling, data: OpenData, features: Request) -> None:
+    """Pixels in 0..1 are taken for 8-bit ones over 255, which 0..16 over 16 are not."""
+    if not stated.is_for_pixels and not stated.by_column and stated.reach < values.BRIGHT:
+        shades = data.head(features) * 255.0
+        if np.abs(shades - shades.round()).max() > 0.01:
+            raise UsageError(
+                f"The data are in 0..1 already, and {stated.name} would divide them again. Use --scale none."
+            )
+
+
+def doubt_about_range(
+    scaling: Scaling, stated: Scaling | None, data: OpenData, features: Request
+) -> Question | None:
+    """Features that are not known to be pixels are never converted. But they may have been divided."""
+    if not scaling.pixel_range or (stated and stated.name == NONE.name):
+        return None
+    head = values.first_rows(data, features)
+    is_division = stated and not stated.by_column and stated.reach > 1
+    if is_division and 0 <= head.min() <= head.max() <= 1 and not values.are_whole(head):
+        seen = f"the values are in 0..1 already, and {scaling.name} would divide them"
+    elif (top := values.apparent_pixel_range(head)) and top != scaling.pixel_range:
+        seen = f"the values look like pixels in 0..{top}, but {scaling.name} suits 0..{scaling.pixel_range}"
+    else:
+        return None
+    return scale_question(f"{seen}: {STATE_THE_RANGE}")

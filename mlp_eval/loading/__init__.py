@@ -1,0 +1,1 @@
+"""From paths, and what is stated about them, to models."""
