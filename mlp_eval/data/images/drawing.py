@@ -15,6 +15,7 @@ WORKING_SIDE = 1500
 SPECK = 0.02  # of all the ink: less than this, lying apart at an edge, is no part of the digit
 FULL_HEIGHT = 0.7  # of the tallest mark: digits of one number differ by less
 WIDEST = 2.5  # times its height: MNIST's flattest digits stay below this
+STRAY = 0.25  # of the heaviest mark's ink: a 1 beside an 8 has more
 
 
 def borders(pictures: Array) -> Array:
@@ -83,7 +84,9 @@ def as_mnist(image: Image.Image, width: int, height: int) -> Image.Image:
 
 def _expect_one_digit(ink: Array) -> None:
     """The strokes of one digit may have gaps, but do not stand side by side at nearly full height."""
-    heights = [np.ptp(_extent(ink[:, run].sum(axis=1))) for run in _runs(ink.sum(axis=0))]
+    marks = [ink[:, run] for run in _runs(ink.sum(axis=0))]
+    heaviest = max(mark.sum() for mark in marks)
+    heights = [np.ptp(_extent(mark.sum(axis=1))) for mark in marks if mark.sum() > STRAY * heaviest]
     count = sum(height > FULL_HEIGHT * max(heights) for height in heights)
     left, right = _extent(ink.sum(axis=0))
     if count > 1 and right - left > FULL_HEIGHT * max(heights):
