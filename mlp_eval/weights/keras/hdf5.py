@@ -29,6 +29,9 @@ class Hdf5:
                 raise FileError(f"{text(name)} is a link to another place or file, which is never followed.")
             # Some Keras releases joined these paths with backslashes on Windows.
             self.paths[text(name).replace("\\", "/")] = name
+        self.datasets = [
+            path for path, name in self.paths.items() if self.file.get(name, getclass=True) is h5py.Dataset
+        ]
 
     def attribute(self, path: str, name: str) -> Any:
         return self.file[self.paths[path] if path else "/"].attrs.get(name)
@@ -41,7 +44,8 @@ class Hdf5:
             raise FileError(f"{path} needs another file or a plug-in, which is never opened.")
         self.bytes_left -= max(dataset.size, math.prod(dataset.chunks or ())) * dataset.dtype.itemsize
         limits.check(self.most_bytes - self.bytes_left, self.most_bytes, "bytes after decompression")
-        if dataset.attrs.get("dtype") == "bfloat16":
+        # HDF5 has no bfloat16, so Keras writes each one as two opaque bytes.
+        if dataset.dtype == "V2":
             return from_bfloat16(dataset[...].tobytes()).reshape(dataset.shape)
         if dataset.dtype.kind not in "fiu":
             raise FileError(f"{path} does not hold numbers.")

@@ -1,205 +1,178 @@
-"""A Keras model's config, layer by layer."""
+"""Turns a Keras model's layers into steps.
+
+The steps work on flat rows, so the shape that Keras would give each value is followed alongside.
+"""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
-from mlp_eval.graph.activations import Activation
+from mlp_eval.facts import Fact
+from mlp_eval.files import limits
+from mlp_eval.graph.activations import IDENTITY
 from mlp_eval.model import Model
-from mlp_eval.weights.builder import Builder, batch_norm
+from mlp_eval.weights.builder import Affine, Builder, batch_norm
+from mlp_eval.weights.keras.activations import LOG_SOFTMAX, SOFTMAX, activation_of
+from mlp_eval.weights.keras.config import Config, Layer
+from mlp_eval.weights.keras.losses import finish
+from mlp_eval.weights.keras.settings import BATCH_NORMS, FULL_PRECISIONS, IDLE, MODELS, RESIZERS, precision
+from mlp_eval.weights.keras.variables import Variables
 from mlp_eval.weights.tensors import refuse
 
-Config = dict[str, Any]
-# From the outermost model inwards: a layer's name, its class, and how many of that class come before it.
-Address = tuple[tuple[str, str, int], ...]
+Shape = tuple[int, ...]  # without the batch axis
 
-MODELS = {"Sequential", "Functional", "Model"}
-# These do nothing to the values, at least outside training.
-IDLE = {"InputLayer", "Flatten", "Reshape", "Identity", "ActivityRegularization", "Dropout", "AlphaDropout"}
-IDLE |= {
-    "GaussianNoise",
-    "GaussianDropout",
-    "RandomFlip",
-    "RandomRotation",
-    "RandomTranslation",
-    "RandomZoom",
-}
-LAYER_ACTIVATIONS = {"Activation", "ReLU", "LeakyReLU", "ELU", "Softmax"}
-ACTIVATIONS = {
-    **{name: Activation(name) for name in ("relu", "sigmoid", "tanh", "selu", "gelu", "silu", "softplus")},
-    "swish": Activation("silu"),
-    "elu": Activation("elu", 1.0),
-    "leaky_relu": Activation("leaky-relu", 0.2),
-}
-SOFTMAXES = ("softmax", "softmax_v2", "log_softmax", "log_softmax_v2")
-KERAS_MODULES = ("keras", "tf_keras", "tensorflow")
+SMALLEST_DEVIATION = 1e-7  # keras.backend.epsilon()
+RENORM_ROLES = ("moving_stddev", "renorm_mean", "renorm_stddev")  # these serve in training alone
 
 
-def read_model(config: Config, arrays_of: Callable[[Address], list[Array]], loss: Any) -> Model:
-    builder = Builder()
-    input_shape = None
-    shape: tuple[int, ...] | None = None  # of the input as it stands before the first dense layer
-    for address, layer in _layers(config, ()):
-        kind, options = layer["class_name"], layer["config"]
-        title = f"The layer {options.get('name')} ({kind})"
-        stated = options.get("batch_shape") or options.get("batch_input_shape")
-        if stated and shape is None and not builder.dense_steps and None not in stated[1:]:
-            input_shape = shape = tuple(map(int, stated[1:]))
-        if kind == "Reshape" and builder.dense_steps and len(options["target_shape"]) > 1:
-            refuse(title)
-        has_channels = not shape or (len(shape) > 1 and shape[0] > 1)
-        if kind == "Flatten" and options.get("data_format") == "channels_first" and has_channels:
-            refuse(title, "reorders the channels")
-        if shape and kind in ("Flatten", "Reshape"):
-            shape = np.broadcast_to(0, math.prod(shape)).reshape(options.get("target_shape", -1)).shape
-        if kind not in IDLE:
-            _add(builder, title, layer, arrays_of(address), None if builder.dense_steps else shape)
-    _refuse_regression(builder, loss)
-    model = builder.finish(input_shape=input_shape)
-    is_logit = model.sizes[-1] == 1 and "crossentropy" in str(loss).lower()
-    return model._replace(output="sigmoid") if is_logit else model
-
-
-def _layers(model: Config, address: Address) -> Iterator[tuple[Address, Config]]:
-    if model["class_name"] not in MODELS:
-        refuse(model["class_name"], "is a class whose code is not in the file (try model.save_weights)")
-    config = model["config"]
-    layers = config if isinstance(config, list) else config["layers"]
-    if model["class_name"] != "Sequential":
-        _expect_straight(config)
-    counts: Counter[str] = Counter()
+def read_model(layers: list[Layer], variables: Variables, loss: Any) -> Model:
+    translator = _Translator(variables)
     for layer in layers:
-        kind = layer["class_name"]
-        inner = (*address, (layer["config"].get("name"), kind, counts[kind]))
-        counts[kind] += 1
-        if kind in MODELS:
-            yield from _layers(layer, inner)
-        elif not (layer.get("module") or "keras").startswith(KERAS_MODULES):
-            refuse(f"The layer {kind}", "is a class whose code is not in the file")
-        else:
-            yield inner, layer
+        translator.add(layer)
+    variables.expect_all_used()
+    model = finish(translator.builder, loss, input_shape=translator.input_shape)
+    if coarse := [name for layer in layers if (name := precision(layer.settings)) not in FULL_PRECISIONS]:
+        return model.noting(precision=Fact(f"full, where Keras uses {coarse[0]}", "default"))
+    return model
 
 
-def _expect_straight(config: Config) -> None:
-    names = [layer.get("name") or layer["config"]["name"] for layer in config["layers"]]
-    for position, layer in enumerate(config["layers"]):
-        nodes = layer.get("inbound_nodes") or []
-        if len(nodes) > 1 or list(_sources(nodes)) != names[:position][-1:]:
-            refuse(f"The layer {names[position]} ({layer['class_name']})", "branches, joins or is shared")
-        if "'training': True" in str(nodes):
-            refuse(f"The layer {names[position]}", "is held in training mode")
-    if list(_sources(config["output_layers"])) != names[-1:]:
-        refuse("A second output")
+def deviation(variance: Array) -> Array:
+    """What a Normalization layer divides by."""
+    floored: Array = np.maximum(np.sqrt(variance, dtype=float), SMALLEST_DEVIATION)
+    return floored
 
 
-def _sources(node: Any) -> Iterator[str]:
-    """The layers in `[name, call, tensor]` references, wherever Keras 2 or 3 nests them."""
-    if isinstance(node, list) and len(node) >= 3 and isinstance(node[0], str):
-        yield node[0]
-    elif isinstance(node, (list, dict)):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _sources(child)
+class _Translator:
+    def __init__(self, variables: Variables) -> None:
+        self.variables = variables
+        self.builder = Builder()
+        self.input_shape: Shape | None = None
+        self.shape: Shape = ()  # of the latest value; empty while it is not known
 
-
-def _add(
-    builder: Builder,
-    title: str,
-    layer: Config,
-    arrays: list[Array],
-    shape: tuple[int, ...] | None,
-) -> None:
-    kind, options = layer["class_name"], layer["config"]
-    if kind == "Dense":
-        has_bias = options.get("use_bias", options.get("bias", True))
-        kernel, *bias = _expect(title, arrays, 1 + has_bias)
-        builder.add_dense(title, kernel, bias[0] if bias else None)
-        _add_activation(builder, title, options.get("activation") or "linear")
-    elif kind == "BatchNormalization":
-        scales, centres = options.get("scale", True), options.get("center", True)
-        parts = [
-            _spread(title, part, options, shape) for part in _expect(title, arrays, 2 + scales + centres)
-        ]
-        gamma, beta = parts[0] if scales else None, parts[-3] if centres else None
-        builder.add_affine(batch_norm(title, gamma, beta, parts[-2], parts[-1], options["epsilon"]))
-    elif kind == "Rescaling":
-        scale, offset = (_spread(title, _constant(options[key]), {}, shape) for key in ("scale", "offset"))
-        builder.add_scaler("Rescaling", -offset / scale, 1 / scale)
-    elif kind == "Normalization" and not options.get("invert"):
-        stated = [_constant(options[key]) for key in ("mean", "variance") if options.get(key) is not None]
-        mean, variance = (_spread(title, part, options, shape) for part in stated or arrays[:2])
-        add_normalization(builder, kind, mean, variance)
-    else:
-        _add_activation(builder, title, layer)
-
-
-def add_normalization(builder: Builder, name: str, mean: Array, variance: Array) -> None:
-    builder.add_scaler(name, mean, np.maximum(np.sqrt(variance, dtype=float), 1e-7))
-
-
-def _expect(title: str, arrays: list[Array], count: int) -> list[Array]:
-    if len(arrays) != count:
-        raise FileError(
-            f"{title} has {len(arrays)} arrays, not {count}: it is quantised, unbuilt or damaged."
-        )
-    return arrays
-
-
-def _constant(value: Any) -> Array:
-    return np.array(value["config"]["value"] if isinstance(value, dict) else value, float)
-
-
-def _spread(title: str, values: Array, options: Config, shape: tuple[int, ...] | None) -> Array:
-    """Values along the last axes of an input that is not flat yet, as one for each feature."""
-    axes = np.ravel(options.get("axis") or [-1]).tolist()
-    rank = len(shape or (0,)) + 1
-    if values.size > 1 and [axis % rank for axis in axes] != list(range(rank - len(axes), rank)):
-        refuse(title, "works along an axis other than the last")
-    return (
-        np.broadcast_to(values, np.broadcast_shapes(values.shape, shape))
-        if shape and values.size > 1
-        else values
-    )
-
-
-def _add_activation(builder: Builder, title: str, activation: Any) -> None:
-    """Keras stores one as a name, as a function, or as a layer."""
-    if isinstance(activation, str):
-        if activation in SOFTMAXES:
-            builder.add("log-softmax" if activation.startswith("log") else "softmax", title)
-        elif activation == "linear":
+    def add(self, layer: Layer) -> None:
+        if not self.shape:
+            self._note_input_shape(layer.settings)
+        if layer.kind in IDLE | MODELS:
             return
-        elif activation in ACTIVATIONS:
-            builder.add_activation(title, ACTIVATIONS[activation])
+        if layer.kind == "Dense":
+            self._dense(layer)
+        elif layer.kind in BATCH_NORMS:
+            self._batch_norm(layer)
+        elif layer.kind == "Normalization":
+            self._normalization(layer)
+        elif layer.kind == "Rescaling":
+            self._rescaling(layer)
+        elif layer.kind in ("Flatten", "Reshape"):
+            self._reshape(layer)
+        elif layer.kind in RESIZERS:
+            self._expect_same_size(layer)
         else:
-            refuse(title, f"has the activation {activation}, which is not understood")
-        return
-    kind, options = activation["class_name"], activation["config"]
-    if kind == "function":
-        is_builtin = (activation.get("module") or "").startswith(KERAS_MODULES)
-        _add_activation(builder, title, options if is_builtin else f"{options} (the author's own)")
-    elif kind == "Activation":
-        _add_activation(builder, title, options["activation"])
-    elif kind == "Softmax" and options.get("axis", -1) in (-1, 1, [-1], [1]):
-        builder.add("softmax", title)
-    elif kind == "ELU":
-        builder.add_activation(title, Activation("elu", float(options["alpha"])))
-    elif kind in ("ReLU", "LeakyReLU") and options.get("max_value") is None and not options.get("threshold"):
-        slope = float(options.get("negative_slope", options.get("alpha", 0)))
-        builder.add_activation(title, Activation("leaky-relu", slope) if slope else Activation("relu"))
-    else:
-        refuse(title)
+            self._activation(layer)
 
+    def _note_input_shape(self, settings: Config) -> None:
+        stated = (settings.get("batch_shape") or settings.get("batch_input_shape") or [])[1:]
+        if stated and stated[-1] is not None:
+            # An axis of any length is given one entry: the row at hand.
+            self.shape = tuple(1 if size is None else int(size) for size in stated)
+            self.input_shape = None if None in stated else self.shape
+            limits.check(math.prod(self.shape), limits.FEATURES, "inputs")
 
-def _refuse_regression(builder: Builder, loss: Any) -> None:
-    """Under these losses a single linear output stands for the label itself, not for a logit."""
-    name = str(loss).lower().replace("_", "")
-    fits_values = any(word in name for word in ("mse", "mae", "meansquared", "meanabsolute", "huber"))
-    fits_values |= "crossentropy" in name and "'fromlogits': true" not in name
-    is_bare = builder.dense_steps and builder.steps[-1].operation in ("dense", "affine")
-    if fits_values and is_bare and builder.dense_steps[-1].parameters["bias"].size == 1:
-        refuse("Its single linear output", "was not trained as a logit, and is no probability")
+    def _dense(self, layer: Layer) -> None:
+        settings = layer.settings
+        if math.prod(self.shape[:-1]) > 1:
+            refuse(layer.title, f"works on each row of values of shape {self.shape}, which are not flattened")
+        has_bias = settings.get("use_bias", settings.get("bias", True))
+        arrays = self.variables.take(layer, ["kernel", "bias"] if has_bias else ["kernel"])
+        self.builder.add_dense(layer.title, arrays["kernel"], arrays.get("bias"))
+        units = arrays["kernel"].shape[1]
+        if settings.get("units", units) != units:
+            raise FileError(f"{layer.title} has {settings['units']} units, but weights for {units}.")
+        self.shape = (*self.shape[:-1], units)
+        self._activation(layer)
+
+    def _activation(self, layer: Layer) -> None:
+        activation, axis = activation_of(layer)
+        if activation in (SOFTMAX, LOG_SOFTMAX) and self._along(layer, axis) != self.shape:
+            refuse(layer.title, f"takes a softmax over parts of values of shape {self.shape}")
+        if activation != IDENTITY:
+            self.builder.add_activation(layer.title, activation)
+
+    def _batch_norm(self, layer: Layer) -> None:
+        settings = layer.settings
+        roles = [role for role, name in (("gamma", "scale"), ("beta", "center")) if settings.get(name, True)]
+        roles += ["moving_mean", "moving_variance", *(RENORM_ROLES if settings.get("renorm") else ())]
+        arrays = self.variables.take(layer, roles)
+        gamma, beta = arrays.get("gamma"), arrays.get("beta")
+        mean, variance = arrays["moving_mean"], arrays["moving_variance"]
+        name, factor, offset = batch_norm(layer.title, gamma, beta, mean, variance, settings["epsilon"])
+        axes = np.ravel(settings.get("axis", -1))
+        if settings.get("virtual_batch_size"):  # Keras counts the axis that it inserts for these
+            axes = axes - (axes > 1)
+        self.builder.add_affine(Affine(name, *(self._spread(layer, part, axes) for part in (factor, offset))))
+
+    def _normalization(self, layer: Layer) -> None:
+        values = layer.settings
+        if values.get("mean") is None:
+            values = self.variables.take(layer, ["mean", "variance", "count"])
+        axes = layer.settings.get("axis", -1)
+        mean, variance = (self._spread(layer, values[role], axes) for role in ("mean", "variance"))
+        if layer.settings.get("invert"):
+            self.builder.add_affine(Affine(layer.title, deviation(variance), mean))
+        else:
+            self.builder.add_scaler(layer.kind, mean, deviation(variance))
+
+    def _rescaling(self, layer: Layer) -> None:
+        scale, offset = (self._broadcast(layer, layer.settings[name]) for name in ("scale", "offset"))
+        if scale.all():
+            self.builder.add_scaler(layer.kind, -offset / scale, 1 / scale)
+        else:
+            self.builder.add_affine(Affine(layer.title, scale, offset))
+
+    def _reshape(self, layer: Layer) -> None:
+        size = math.prod(self.shape)
+        keeps_order = self.shape and self.shape[0] in (1, size)
+        if layer.settings.get("data_format") == "channels_first" and not keeps_order:
+            refuse(layer.title, "reorders the channels")
+        target = layer.settings.get("target_shape", [-1])
+        if self.shape:
+            self.shape = np.broadcast_to(0, size).reshape(target).shape
+        elif -1 not in target:
+            self.shape = tuple(target)
+            limits.check(math.prod(self.shape), limits.FEATURES, "inputs")
+        elif len(target) > 1:
+            refuse(layer.title, "reshapes an input whose shape is not in the file")
+
+    def _expect_same_size(self, layer: Layer) -> None:
+        height, width = layer.settings["height"], layer.settings["width"]
+        has_channels_first = layer.settings.get("data_format") == "channels_first"
+        if len(self.shape) != 3 or (self.shape[1:] if has_channels_first else self.shape[:2]) != (
+            height,
+            width,
+        ):
+            refuse(layer.title, f"resizes or crops images to {height}x{width}, outside training too")
+
+    def _along(self, layer: Layer, axes: Any) -> Shape:
+        """The shape of something that varies along these axes alone. Keras counts the batch axis as 0."""
+        rank = max(len(self.shape), 1)
+        listed = [] if axes is None else np.ravel(axes).tolist()
+        if not all(0 < abs(axis) <= rank for axis in listed):
+            refuse(layer.title, f"works along the axis {axes}, which is not within one sample")
+        kept = {axis - 1 if axis > 0 else axis + rank for axis in listed}
+        return tuple(size if axis in kept else 1 for axis, size in enumerate(self.shape))
+
+    def _spread(self, layer: Layer, stored: Any, axes: Any) -> Array:
+        """Values that vary along these axes, as one for each unit."""
+        values, shape = np.array(stored, float), self._along(layer, axes)
+        return self._broadcast(layer, values.reshape(shape) if values.size == math.prod(shape) else values)
+
+    def _broadcast(self, layer: Layer, stored: Any) -> Array:
+        values = np.array(stored, float)
+        if values.size == 1 or not self.shape:
+            return values.ravel()
+        try:
+            return np.broadcast_to(values, (1, *self.shape)).ravel()
+        except ValueError:
+            refuse(layer.title, f"has values of shape {values.shape} for an input of shape {self.shape}")
