@@ -38,6 +38,7 @@ FORMS = {
     "row biases": named([(weights, bias[None]) for weights, bias in LAYERS]),
     "flat list": [W1, B1, W2, B2, W3, B3],
     "pairs": LAYERS,
+    "get_weights": {"weights": [W1, B1, W2, B2, W3, B3]},
     "two lists": [WEIGHTS, BIASES],
     "nielsen": {
         "sizes": [4, 5, 5, 3],
@@ -59,6 +60,7 @@ FORMS = {
         "optimizer": named(LAYERS) | {"t": 3},
         "losses": [0.5, 0.2],
     },
+    "with a note": {"net": {"weights": WEIGHTS, "biases": BIASES}, "about": {"note": "first try"}},
     "best": {"epoch": 3, "best": named(LAYERS)},
     "notes beside": named(LAYERS) | {"num_classes": np.array(3), "classes": np.arange(3), "bias_lr": 0.1},
     "by number": {"weights": {"h1": W1, "h2": W2, "out": W3}, "biases": {"b2": B2, "b1": B1, "out": B3}},
@@ -174,7 +176,7 @@ def test_nothing_in_a_state_dict_is_skipped():
 
 def test_statistics_beside_the_model_make_the_scaling_a_question():
     model = loaded({"params": named(LAYERS), "mean": np.ones(4), "std": np.ones(4)})
-    with pytest.raises(mlp_eval.MissingFacts, match=r"--scale.*beside the model"):
+    with pytest.raises(mlp_eval.MissingFacts, match=r"(?s)--scale.*beside the model"):
         mlp_eval.predict(model, FEATURES)
 
 

@@ -2,6 +2,7 @@ import gzip
 import os
 import pickle
 import pickletools
+import zipfile
 from collections import OrderedDict
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 from helpers import layers_of, named, random_layers
 
 import mlp_eval
-from mlp_eval.files import pickles
+from mlp_eval.files import npy, pickles
 
 LAYERS = random_layers(4, 5, 3)
 
@@ -124,9 +125,49 @@ def test_a_key_of_deeply_nested_tuples_does_not_crash():
         (b"\x80\x05\x96" + (1 << 45).to_bytes(8, "little"), "cut short"),
         (b"", "empty"),
         (b"some notes", "none of the formats"),
+        (b"\x08\x01\x12\xb0\x02\n", "TensorFlow SavedModel"),
+        (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b'{"modelTopology": {}}', "TensorFlow.js"),
+        (b'{"class_name": "Sequential", "config": {"shape": [1, 4]}}', "describes a Keras model"),
+        (b"MATLAB 5.0 MAT-file\0", "MATLAB"),
+        (b"\x80\x02cskorch.net\nNeuralNet\n)\x81}U\x08_modules]sb.", "skorch"),
     ],
-    ids=range(9),
+    ids=range(15),
 )
 def test_what_is_not_a_model_says_what_it_is(cli, content, cause):
     Path("net.pkl").write_bytes(content)
     cli("convert-weights net.pkl").fails(1, "net.pkl", cause)
+
+
+def test_a_saved_model_folder_says_what_it_is(cli):
+    Path("net").mkdir()
+    Path("net/saved_model.pb").touch()
+    cli("convert-weights net").fails(1, "TensorFlow SavedModel")
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+@pytest.mark.filterwarnings("ignore:Custom dtypes")
+def test_a_string_dtype_array_is_read():
+    labels = np.array(["cat", "お", "cat"], np.dtypes.StringDType())
+    np.save("labels.npy", labels)
+    joblib.dump(labels, "labels.joblib")
+    found = [pickles.loads(pickle.dumps(labels)), pickles.loads(Path("labels.joblib").read_bytes())]
+    for array in *found, npy.loads(Path("labels.npy").read_bytes()):
+        assert array.tolist() == labels.tolist()
+    np.savez("data.npz", x=np.eye(3, 4), y=labels)
+    np.savez("net.npz", **named(LAYERS))
+    model = mlp_eval.load_model("net.npz", activation="tanh", scale="none", class_names="cat,dog,お")
+    expected = mlp_eval.evaluate(model, (np.eye(3, 4), np.array([0, 2, 0])))
+    assert mlp_eval.evaluate(model, mlp_eval.load_data("data.npz")).log_loss == expected.log_loss
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_an_npz_past_the_limit_is_refused_from_its_headers(compression):
+    """The values are left out, so any attempt to read them would end in another error."""
+    header = {"descr": "<f4", "fortran_order": False, "shape": (125_500, 1000)}
+    with zipfile.ZipFile("net.npz", "w", compression) as archive:
+        for name in "W1.npy", "W2.npy":
+            with archive.open(name, "w") as member:
+                np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(mlp_eval.FileError, match="limit of 250,000,000 parameters"):
+        mlp_eval.load_model("net.npz", activation="relu")

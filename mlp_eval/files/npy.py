@@ -10,6 +10,7 @@ import numpy as np
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 
+MAGIC = b"\x93NUMPY"
 HEADER_BYTES = 10_000  # NumPy's own limit
 
 

@@ -3,47 +3,19 @@
 import io
 import math
 import pickle
-import re
 import struct
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import IO, Any, ClassVar
 
-import numpy as np
-
-from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
+from mlp_eval.files.records import BUILDERS, Builders, Record, as_array
+
+__all__ = ["Builders", "Record", "build", "loads", "parse"]
 
 TOO_DEEP = "levels of nesting"
-
-
-class Record:
-    """A class or function that a pickle names, or the object that calling it would have made."""
-
-    def __init__(self, name: str, arguments: Any = ()) -> None:
-        self.name = name
-        self.arguments = arguments
-        self.state: Any = None
-        self.entries: dict[Any, Any] = {}
-        self.elements: list[Any] = []
-
-    @property
-    def kind(self) -> str:
-        """The class's name without its module, which moves between a library's releases."""
-        return self.name.rpartition(".")[2]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self.entries[key] = value
-
-    def extend(self, elements: Iterable[Any]) -> None:
-        self.elements.extend(elements)
-
-    def append(self, element: Any) -> None:
-        self.elements.append(element)
-
-    def __repr__(self) -> str:
-        return self.name
+HOLDS_OBJECTS = 1  # among the flags of a NumPy dtype
 
 
 class _Tuple(tuple[Any, ...]):
@@ -110,13 +82,15 @@ class _Parser(pickle._Unpickler):
     def read_joblib_array(self, header: dict[str, Any]) -> Any:
         """joblib writes an array's bytes into the stream, straight after its header."""
         dtype, shape = header["dtype"], header["shape"]
-        if isinstance(dtype, Record):
-            raise FileError("it holds an array of a type that is not read.")
-        if dtype.hasobject:
+        is_read = not isinstance(dtype, Record)
+        if dtype.hasobject if is_read else dtype.state[7] & HOLDS_OBJECTS:
             return parse(self.file, self.depth + 1)
         if header.get("numpy_array_alignment_bytes"):
             self.file.read(self.file.read(1)[0])
-        return _array(self.file.read(math.prod(shape) * dtype.itemsize), dtype, shape, header["order"])
+        item_bytes = dtype.itemsize if is_read else int(dtype.arguments[0][1:])  # such as V64 or M8
+        content = self.file.read(math.prod(shape) * item_bytes)
+        # Dates, and the nodes of a decision tree, stay a record, as they do in a plain pickle.
+        return as_array(content, dtype, shape, header["order"]) if is_read else Record("numpy.ndarray")
 
     def read_bytearray(self) -> None:
         # The original takes the memory before it knows that the bytes are there.
@@ -136,9 +110,6 @@ class _Parser(pickle._Unpickler):
 def parse(file: IO[bytes], depth: int = 0) -> Any:
     """The next pickle in a stream, as plain containers and records."""
     return _Parser(file, depth).load()
-
-
-Builders = Mapping[str, Callable[[Record], Any]]
 
 
 def build(root: Any, more_builders: Builders | None = None) -> Any:
@@ -202,65 +173,3 @@ def loads(content: bytes, more_builders: Builders | None = None) -> Any:
                 "which ruins a pickle. Download it again, as a binary file."
             ) from None
         raise
-
-
-def _bytes(value: Any) -> Any:
-    return value.encode("latin-1") if isinstance(value, str) else value
-
-
-def _array(content: Any, dtype: Any, shape: Any, order: Any) -> Array:
-    return np.frombuffer(_bytes(content), dtype).reshape(shape, order=order)
-
-
-def _dtype(record: Record) -> Any:
-    code = record.arguments[0]
-    if not re.fullmatch(r"[biufSUO]\d{1,6}", code):
-        return record
-    return np.dtype("O" if code[0] == "O" else code).newbyteorder(record.state[1])
-
-
-def _reconstructed(record: Record) -> Any:
-    if len(record.state) > 5:
-        return record  # a subclass with more to it than its values, such as a masked array
-    shape, dtype, fortran, content = record.state[-4:]
-    if isinstance(dtype, Record):
-        return record
-    if not dtype.hasobject:
-        return _array(content, dtype, shape, "F" if fortran else "C")
-    return np.fromiter(content, object, len(content)).reshape(shape)
-
-
-def _from_buffer(record: Record) -> Any:
-    content, dtype, shape, order, *axes = record.arguments
-    if isinstance(dtype, Record):
-        return record
-    if order == "K":
-        return _array(content, dtype, shape, "C").transpose(axes[0])
-    return _array(content, dtype, shape, order)
-
-
-def _scalar(record: Record) -> Any:
-    dtype, content = record.arguments
-    return record if isinstance(dtype, Record) or not content else _array(content, dtype, (), "C").item()
-
-
-def _mapping(record: Record) -> dict[Any, Any]:
-    pairs = record.arguments[0] if record.arguments else ()  # as Python 2 wrote an OrderedDict
-    return {**dict(pairs), **record.entries}
-
-
-BUILDERS: Builders = {
-    "numpy.dtype": _dtype,
-    "numpy.core.multiarray._reconstruct": _reconstructed,
-    "numpy._core.multiarray._reconstruct": _reconstructed,
-    "numpy.core.multiarray.scalar": _scalar,
-    "numpy._core.multiarray.scalar": _scalar,
-    "numpy.core.numeric._frombuffer": _from_buffer,
-    "numpy._core.numeric._frombuffer": _from_buffer,
-    "joblib array": lambda record: record.state,
-    "collections.OrderedDict": _mapping,
-    "collections.defaultdict": lambda record: record.entries,
-    # Protocols 0 to 2 spell bytes as a call. The text stands in for them until an array needs them.
-    "_codecs.encode": lambda record: record.arguments[0],
-    "__builtin__.bytes": lambda record: b"",
-}

@@ -5,15 +5,19 @@ from typing import Any
 
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.weights import native
+from mlp_eval.weights import native, unread
 
 
-def read(content: bytes) -> Any:
+def read(content: bytes) -> object:
+    """A model if the format is mlp-eval's own, else the document as it stands."""
     document = _parse(content)
-    return native.read(document) if isinstance(document, dict) and native.FACTS_KEY in document else document
+    if not isinstance(document, dict):
+        return document
+    unread.expect_readable_names(list(document))
+    return native.read(document) if native.FACTS_KEY in document else document
 
 
-def _parse(content: bytes) -> Any:
+def _parse(content: bytes) -> object:
     # jiter gives the same floats five times as fast. What it refuses is for `json` to read or to explain.
     with suppress(ImportError, ValueError):
         import jiter

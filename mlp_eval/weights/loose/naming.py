@@ -23,25 +23,10 @@ COLUMN_FORM: dict[str, tuple[str, Key]] = {
     "v": ("weight", (2,)),
     "c": ("bias", (2,)),
 }
+PARAMETER_NAME = r"(?i)(w|b|weights?|bias(es)?)[._]?\d+|[vc]"  # a name that nothing else would have
 # What from-scratch code and training loops keep beside the parameters.
-TRAINING_WORDS = {
-    "d",
-    "m",
-    "v",
-    "s",
-    "vd",
-    "sd",
-    "dw",
-    "db",
-    "vw",
-    "vb",
-    "mw",
-    "mb",
-    "vdw",
-    "vdb",
-    "sdw",
-    "sdb",
-}
+TRAINING_WORDS = {"d", "m", "v", "s", "vd", "sd", "dw", "db", "vw", "vb", "mw", "mb"}
+TRAINING_WORDS |= {"vdw", "vdb", "sdw", "sdb"}
 TRAINING_WORDS |= {"delta", "nabla", "prev", "old", "init", "initial", "update", "updates"}
 LEFT_OVER_FROM_TRAINING = (
     r"(d|last_?)?([xytzah]|out|in|inputs?|outputs?|activations?|deltas?|errors?|mask)s?_?\d*"
@@ -59,6 +44,7 @@ Group = dict[str, Tensor]  # one layer's tensors, by role
 
 
 def words(name: str) -> Key:
+    """`hiddenWeights_2` gives hidden, weights and 2."""
     spaced = name if name.islower() else re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     if "ing_" in spaced:
         spaced = re.sub(r"(running|moving)_(mean|var)(iance)?", r"running\2", spaced)
@@ -103,7 +89,7 @@ def group_by_layer(arrays: dict[str, Array]) -> dict[Key, Group]:
     if {"w", "v"} <= {name.lower() for name in arrays} <= set(COLUMN_FORM):
         roles = {name: COLUMN_FORM[name.lower()] for name in arrays}
     else:
-        if not any(map(role_of, arrays)):
+        if not any(map(role_of, arrays)) or _are_keras_weights(arrays):
             arrays = _name_by_position(arrays)
         roles = {name: found for name in arrays if (found := role_of(name))}
     groups: dict[Key, Group] = {}
@@ -128,6 +114,12 @@ def _shadows_a_parameter(name: str, known: set[tuple[str, Key]]) -> bool:
             if role_of("_".join(map(str, (*parts[:position], *letter, *parts[position + 1 :])))) in known:
                 return True
     return False
+
+
+def _are_keras_weights(arrays: dict[str, Array]) -> bool:
+    """`get_weights()` gives matrices and biases in turn, and is often saved as `weights`."""
+    ranks = [values.ndim for name, values in arrays.items() if re.search(r"(?i)weights?[._]\d+$", name)]
+    return len(arrays) > 2 and ranks == [2, 1] * (len(arrays) // 2) and len(ranks) == len(arrays)
 
 
 def _name_by_position(arrays: dict[str, Array]) -> dict[str, Array]:

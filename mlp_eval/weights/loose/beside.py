@@ -1,0 +1,153 @@
+"""Whatever lies beside a model in its file is used, is known to be idle, or stops the run by name."""
+
+import re
+
+import numpy as np
+
+from mlp_eval.errors import FileError, listing
+from mlp_eval.facts import Fact
+from mlp_eval.files.records import Record
+from mlp_eval.model import Model
+from mlp_eval.scaling import scale_question
+from mlp_eval.weights import scikit
+from mlp_eval.weights.builder import validated
+from mlp_eval.weights.loose.activations import with_named_activations
+from mlp_eval.weights.loose.name_lists import is_encoder, with_names
+from mlp_eval.weights.loose.naming import role_of
+from mlp_eval.weights.loose.topics import STATISTICS, THRESHOLDS, Entry, Topic, plain
+from mlp_eval.weights.loose.walk import children
+from mlp_eval.weights.tensors import refuse
+
+OF_THE_DECISION = (
+    r"best|opt(imal|imum|imized)?|tuned|chosen|selected|final|default|recommended|operating|decision|model|mlp"
+    r"|nn|class(ification)?|binary|pred(iction)?|prob(a|ability)?|score|f_\d|youden|val(ue|idation)?|\d+"
+)
+OF_SOMETHING_ELSE = (
+    r"confidence|conf|variance|var|corr(elation)?|vif|skew|outliers?|missing|early|stop(ping)?|convergence"
+    r"|grad(ient)?|clip|loss|prun(e|ing)|accuracy|acc|error|freq(uency)?|mode|method|strategy|metric"
+)
+OF_THE_TARGET = "y|targets?|outputs?"
+
+
+def with_entries(model: Model, entries: list[Entry]) -> Model:
+    def about(*topics: Topic) -> list[Entry]:
+        return [entry for entry in entries if entry.topic in topics]
+
+    for entry in about(Topic.CALIBRATION):
+        if not _is_neutral(entry.value, 1):
+            refuse(entry.name, "may change the probabilities, in a way that the file does not spell out")
+    for entry in about(Topic.UNKNOWN):
+        if entry.is_on_estimator and not isinstance(entry.value, str):
+            refuse(f"The estimator's attribute {entry.name}", "is not understood")
+    transformers = [entry for entry in about(Topic.TRANSFORMER) if not is_encoder(entry)]
+    model = _with_scaling(model, transformers, about(Topic.SCALING, Topic.UNKNOWN))
+    model = with_names(model, about(Topic.TRANSFORMER, Topic.NAMES, Topic.UNKNOWN))
+    model = with_named_activations(model, about(Topic.ACTIVATION))
+    for entry in about(Topic.TASK):
+        model = _with_task(model, entry)
+    return validated(_with_threshold(model, about(Topic.THRESHOLD)))
+
+
+def _is_neutral(value: object, number: float) -> bool:
+    """Whether it is switched off, or is a number that changes nothing."""
+    if isinstance(value, str):
+        return value.lower() in ("none", "no", "false", "off", "raw")
+    return isinstance(value, (int, float)) and value is not True and value == number
+
+
+def _with_scaling(model: Model, transformers: list[Entry], others: list[Entry]) -> Model:
+    """One scikit-learn scaler says all. Bare statistics do not say how they were used."""
+    width = model.graph.input_width
+    signs = [entry for entry in others if _is_sign_of_scaling(entry, width)]
+    for entry in transformers + signs:
+        if entry.says(OF_THE_TARGET) and not entry.says("x|means?") and not isinstance(entry.value, str):
+            refuse(entry.name, "scales a target, as for a model that predicts amounts")
+        if isinstance(entry.value, np.ndarray) and entry.value.size in set(model.sizes[1:-1]) - {width}:
+            refuse(entry.name, "has a number for each hidden unit, and is not understood")
+    scalers = {id(entry.value): (entry, _scalers_in(entry)) for entry in transformers}
+    has_own = model.graph.steps[0].operation == "scale"
+    unapplied = [entry for entry, _ in scalers.values()]
+    if len(scalers) == 1 and not has_own:
+        ((_, steps),) = scalers.values()
+        if all(scikit.is_scaler_of(width, step) for step in steps):
+            model, has_own, unapplied = scikit.with_scalers(model, steps), True, []
+    if has_own:  # which explains a setting such as `normalize: True`, and the section that holds the scaler
+        signs = [entry for entry in signs if entry.says(STATISTICS) or isinstance(entry.value, np.ndarray)]
+    if unexplained := unapplied + signs:
+        names = listing([entry.name for entry in unexplained], 3)
+        return model.asking(scale_question(f"the file keeps {names} beside the model"))
+    return model
+
+
+def _scalers_in(entry: Entry) -> list[Record]:
+    assert isinstance(entry.value, Record)
+    steps = scikit.steps_of(entry.value)
+    for step in steps:
+        if step.kind not in scikit.SCALERS:
+            refuse(f"{entry.name} ({step.kind})", "lies beside the model, and cannot be applied to the data")
+    return steps
+
+
+def _is_sign_of_scaling(entry: Entry, width: int) -> bool:
+    if entry.topic == Topic.SCALING:
+        return not _is_neutral(entry.value, 0 if entry.says("means?|mu|min|shift") else 1)
+    # So is an array of unknown use with a number for each input, unless it is another model's layer.
+    values = entry.value
+    if not isinstance(values, np.ndarray) or (values.ndim > 1 and role_of(entry.name)):
+        return False
+    return values.dtype.kind == "f" and width in values.shape and bool((values % 1).any())
+
+
+def _with_task(model: Model, entry: Entry) -> Model:
+    text = entry.value.lower() if isinstance(entry.value, str) else ""
+    if re.fullmatch(r"\w*(?<!logistic_)regression", text):
+        refuse(entry.name, "says that the model predicts amounts, not classes")
+    is_flag = entry.says("multi_?label") and isinstance(entry.value, int) and entry.value
+    if not (is_flag or re.match(r"multi.?label", text)):
+        return model
+    if model.output == "softmax":
+        refuse(entry.name, "marks the model as multi-label, but it ends in a softmax")
+    return model._replace(task="multi-label").noting(task=Fact("multi-label", f"file: {entry.name}"))
+
+
+def _with_threshold(model: Model, entries: list[Entry]) -> Model:
+    found = {} if model.threshold is None else {model.threshold: "the model"}
+    for entry in entries:
+        for value in _decision_thresholds(entry):
+            found.setdefault(value, entry.name)
+    if len(found) > 1:
+        shown = listing([f"{value:g} in {name}" for value, name in found.items()], 4)
+        raise FileError(f"it holds several thresholds: {shown}. Save the model with one, or with none.")
+    if not found or model.threshold is not None:
+        return model
+    value, name = found.popitem()
+    return model._replace(threshold=value).noting(threshold=Fact(f"{value:g}", f"file: {name}"))
+
+
+def _decision_thresholds(entry: Entry) -> list[float]:
+    is_anothers = isinstance(entry.value, dict) and not entry.value
+    if is_anothers or (entry.says(OF_SOMETHING_ELSE) and not entry.says("best|optimal")):
+        return []
+    values = _numbers_in(entry)
+    if entry.says_only(f"{THRESHOLDS}|{OF_THE_DECISION}"):
+        return [value for value in values if value]  # 0 is a threshold for logits, and the usual one
+    # Older textbooks call the biases thresholds.
+    if len(values) > 1 or any(0 < value < 1 and value != 0.5 for value in values):
+        refuse(entry.name, "is a threshold, but perhaps not the one that decides between the classes")
+    return []
+
+
+def _numbers_in(entry: Entry) -> list[float]:
+    """A number, or one for each class or purpose."""
+    value = entry.value
+    if isinstance(value, (str, bool)):  # mostly the name of a method for finding one
+        return [float(value)] if re.fullmatch(r"0?\.\d+", str(value)) else []
+    is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"
+    members = (
+        np.ravel(np.asarray(value)).tolist() if is_numbers else [plain(each) for _, each in children(value)]
+    )
+    numbers = [each for each in members or [value] if isinstance(each, (int, float))]
+    if not numbers:
+        refuse(entry.name, "is not understood as a threshold")
+    # A tensor keeps 0.3 as 0.300000012.
+    return [float(str(np.float32(each))) if each == float(np.float32(each)) else each for each in numbers]
