@@ -9,17 +9,18 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.files import limits
 from mlp_eval.graph.activations import Activation
+from mlp_eval.weights.onnx.constants import ARITHMETIC, Constants
+from mlp_eval.weights.onnx.file import DOUBLE, FLOAT
+from mlp_eval.weights.onnx.nodes import Node
+from mlp_eval.weights.onnx.shapes import by_unit
+from mlp_eval.weights.tensors import refuse
 
-PLAIN = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh", "Softplus": "softplus"}
+PLAIN = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh", "Softplus": "softplus", "Swish": "silu"}
+SELU_ALPHA, SELU_GAMMA = 1.673263, 1.050701
+NO_BOUND = 3.4e38  # the largest float32, which exporters write for a side that Clip leaves open
 SPELLED_OUT = ("gelu", "gelu-tanh", "silu", "selu", "elu", "softplus")
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    "Add": np.add,
-    "Sub": np.subtract,
-    "Mul": np.multiply,
-    "Div": np.divide,
-    "Pow": np.power,
-    "Neg": np.negative,
-    "Exp": np.exp,
+    **ARITHMETIC,
     "Tanh": np.tanh,
     "Greater": np.greater,
     "Less": np.less,
@@ -35,43 +36,56 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 
 
-def step(op: str, attributes: dict[str, Any]) -> Activation | None:
-    def number(name: str, default: float) -> float:
-        return float(f"{attributes.get(name, default):.7g}")  # stored as float32
-
-    match op:
+def single(node: Node, constants: Constants) -> Activation | None:
+    """The activation that one operation is."""
+    match node.op:
         case "LeakyRelu":
-            return Activation("leaky-relu", number("alpha", 0.01))
+            return Activation("leaky-relu", node.number("alpha", 0.01))
         case "Elu":
-            return Activation("elu", number("alpha", 1))
-        case "Selu" if (number("alpha", 1.673263), number("gamma", 1.050701)) == (1.673263, 1.050701):
-            return Activation("selu")
+            return Activation("elu", node.number("alpha", 1))
         case "Gelu":
-            return Activation("gelu-tanh" if attributes.get("approximate") == b"tanh" else "gelu")
-        case "Swish" if number("alpha", 1) == 1:
-            return Activation("silu")
-    return Activation(PLAIN[op]) if op in PLAIN else None
+            return Activation("gelu-tanh" if node.attributes.get("approximate") == b"tanh" else "gelu")
+        case "Selu":
+            stated = node.number("alpha", SELU_ALPHA), node.number("gamma", SELU_GAMMA)
+            if not np.allclose(stated, (SELU_ALPHA, SELU_GAMMA), rtol=1e-6):
+                refuse(node.title, "has an alpha or a gamma of its own")
+            return Activation("selu")
+        case "Clip":
+            low, high = constants.setting(node, "min", 1), constants.setting(node, "max", 2)
+            if low is None or low.any() or (high is not None and float(high.min()) < NO_BOUND):
+                refuse(node.title, "clips otherwise than ReLU does")
+            return Activation("relu")
+        case "Max":
+            floors = [constants[name] for name in node.inputs if name not in constants.shapes]
+            if len(floors) == 1 and floors[0].size == 1 and not floors[0].any():
+                return Activation("relu")
+    return Activation(PLAIN[node.op]) if node.op in PLAIN else None
 
 
-def recognise(
-    source: str, nodes: Sequence[Any], constants: dict[str, Array]
-) -> tuple[Activation, Array] | None:
+def spelled_out(source: str, nodes: Sequence[Node], constants: Constants) -> tuple[Activation, Array] | None:
     """Runs the operations on a wide range of values, and names the activation that gives the same.
 
     With it comes a factor for each unit: TensorFlow merges a batch norm's into GELU's constants.
     """
     probe = np.sinh(np.linspace(-9, 9, 101))[:, None]
-    values = {source: probe}
+    values, shape = {source: probe}, constants.shapes[source]
     for node in nodes:
-        if node.attributes.get("alpha", 1) != 1 or not all(
-            x in values or x in constants for x in node.inputs
+        is_exact = node.attributes.get("to", FLOAT) in (FLOAT, DOUBLE)
+        if (
+            not is_exact
+            or node.attributes.get("alpha", 1) != 1
+            or len(node.inputs) > 2 + (node.op == "Where")
         ):
             return None
-        operands = [values[name] if name in values else constants[name].ravel() for name in node.inputs]
-        limits.check(
-            max(operand.shape[-1] for operand in operands), 100_000, "units in a spelled-out activation"
-        )
+        operands = []
+        for name in node.inputs:
+            operand, shape = (
+                (values[name], shape) if name in values else by_unit(node, shape, constants[name])
+            )
+            limits.check(operand.shape[-1], 100_000, "units in a spelled-out activation")
+            operands.append(operand)
         values[node.outputs[0]] = ELEMENTWISE[node.op](*operands)
+        constants.shapes[node.outputs[0]] = shape
     found = values[nodes[-1].outputs[0]]
     for activation in map(Activation.parse, SPELLED_OUT):
         expected = probe.copy()

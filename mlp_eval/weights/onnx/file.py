@@ -1,4 +1,4 @@
-"""An ONNX file's graph and constants."""
+"""An ONNX file, and the values of its tensors."""
 
 import math
 import os
@@ -14,16 +14,20 @@ from mlp_eval.files import limits
 from mlp_eval.files.faults import extra
 from mlp_eval.weights.tensors import from_bfloat16, refuse
 
-BFLOAT16, FLOAT16, STRING = 16, 10, 8
+FLOAT, INT32, INT64, STRING, FLOAT16, DOUBLE, BFLOAT16 = 1, 6, 7, 8, 10, 11, 16
 # TensorProto.DataType: the type of the raw bytes, and the field that holds the values otherwise.
 TYPES = {
-    1: ("<f4", "float_data"),
+    FLOAT: ("<f4", "float_data"),
     2: ("u1", "int32_data"),
     3: ("i1", "int32_data"),
-    6: ("<i4", "int32_data"),
-    7: ("<i8", "int64_data"),
+    4: ("<u2", "int32_data"),
+    5: ("<i2", "int32_data"),
+    INT32: ("<i4", "int32_data"),
+    INT64: ("<i8", "int64_data"),
     9: ("?", "int32_data"),
-    11: ("<f8", "double_data"),
+    DOUBLE: ("<f8", "double_data"),
+    12: ("<u4", "uint64_data"),
+    13: ("<u8", "uint64_data"),
     FLOAT16: ("<u2", "int32_data"),
     BFLOAT16: ("<u2", "int32_data"),
 }
@@ -43,15 +47,19 @@ def _schema() -> Any:
     return module
 
 
-def parse_graph(content: bytes) -> Any:
-    return _schema().ModelProto.FromString(content).graph
+def parse_model(content: bytes) -> Any:
+    return _schema().ModelProto.FromString(content)
+
+
+def type_name(code: int) -> str:
+    return str(_schema().TensorProto.DataType.Name(code)).lower()
 
 
 def tensor_values(tensor: Any, model_path: str) -> Array:
     if tensor.data_type == STRING:
         return np.array(list(tensor.string_data), object)
     if tensor.data_type not in TYPES:
-        refuse(f"The tensor {tensor.name}", "is of a type that is not read")
+        refuse(f"The tensor {tensor.name}", f"holds {type_name(tensor.data_type)} values, which are not read")
     dtype, field = TYPES[tensor.data_type]
     count = math.prod(tensor.dims)
     limits.check(count, limits.PARAMETERS, "parameters")
