@@ -1,17 +1,20 @@
 """Writes tests/fixtures with the real frameworks, and records their own outputs as the oracle.
 
-Needs the `bench` extra, and: pip install tensorflow-cpu tf_keras tf2onnx skl2onnx onnxscript
-Run from the project's folder: python tests/make_fixtures.py
+Needs the `bench` extra, and: pip install tensorflow-cpu tf_keras tf2onnx skl2onnx onnxscript lightning
+Run from the project's folder: python tests/make_fixtures.py [PART...]
+With the names of some parts, such as pytorch_wrappers, it leaves the other parts' files as they are.
 """
 
 import json
 import pickle
+import sys
 from collections import OrderedDict
 from pathlib import Path
 from unittest import mock
 
 import joblib
 import keras
+import lightning
 import numpy as np
 import onnx
 import onnxruntime
@@ -229,6 +232,45 @@ def pytorch():
     torch.save(Wrapper(nn.Sequential(Residual(), nn.Linear(3, 3))), refused("torch_own_layer.pt", "Residual"))
 
 
+class Lit(lightning.LightningModule):
+    """With the attributes that such classes usually have."""
+
+    def __init__(self, hidden=5, learning_rate=1e-3, dropout=0.1):
+        super().__init__()
+        self.save_hyperparameters()
+        self.fc1, self.fc2 = nn.Linear(6, hidden), nn.Linear(hidden, 3)
+        self.activation, self.criterion = torch.tanh, nn.CrossEntropyLoss(torch.ones(3))
+        self.example_input_array, self.classes = torch.ones(1, 6), ["cat", "dog", "owl"]
+
+    def forward(self, x):
+        return self.fc2(self.activation(self.fc1(x)))
+
+
+def pytorch_wrappers():
+    torch.manual_seed(0)
+    x = torch.from_numpy(INPUTS["table"])
+
+    def save(name, saved, module, **options):
+        torch.save(saved, FOLDER / name)
+        record(name, module.eval()(x).softmax(1).detach(), **options)
+
+    net = shaken(nn.Sequential(nn.Linear(6, 4), nn.SyncBatchNorm(4), nn.ReLU(), nn.Linear(4, 3)))
+    averaged = torch.optim.swa_utils.AveragedModel(nn.DataParallel(net))
+    save("torch_averaged.pt", averaged.train(), net)
+    net = nn.Sequential(nn.LazyLinear(4), nn.FeatureAlphaDropout(), nn.Tanh(), nn.Linear(4, 3)).eval()
+    net(x)
+    save("torch_compiled.pt", torch.compile(net, backend="eager"), net)
+    state = {name: torch._neg_view(-tensor) for name, tensor in net.state_dict().items()}
+    state["0.weight"].note = "a tensor may have attributes"
+    counts = {"seen": torch.ones(1, dtype=torch.uint16).expand(5)}
+    save("torch_negative_bit.pth", {"model": state, "history": counts}, net, activation="tanh")
+    lit = Lit()
+    save("torch_lightning.pt", lit, lit, activation="tanh")
+    ORACLE["loads"]["torch_lightning.pt"]["classes"] = lit.classes
+    torch.save({"weight": torch.ones(3, 6).to(torch.float8_e5m2)}, refused("torch_float8.pth", "float8_e5m2"))
+    torch.save(nn.utils.weight_norm(nn.Linear(6, 3)), refused("torch_hooked.pt", "WeightNorm"))
+
+
 def keras_models(api, prefix):
     layers = api.layers
     api.utils.set_random_seed(0)
@@ -330,10 +372,24 @@ def scikit_learn():
             ORACLE["loads"][file]["classes"] = list(map(str, classes))
 
 
+def skl2onnx_columns():
+    train = np.random.default_rng(1).normal(size=(60, 6)).astype(np.float32)
+    net = MLPClassifier([4], solver="lbfgs", max_iter=8, random_state=0)
+    net.fit(train, np.where(train[:, 0] > 0, "yes", "no"))
+    name = "skl2onnx_columns.onnx"
+    onnx.save(skl2onnx.to_onnx(net, train[:1], options={"zipmap": "columns"}), FOLDER / name)
+    record(name, net.predict_proba(INPUTS["table"]))
+    ORACLE["loads"][name]["classes"] = ["no", "yes"]
+
+
 if __name__ == "__main__":
-    for stale in filter(Path.is_file, FOLDER.glob("*")):
-        stale.unlink()
-    pytorch()
-    tensorflow()
-    scikit_learn()
+    parts = [pytorch, tensorflow, scikit_learn, pytorch_wrappers, skl2onnx_columns]
+    if chosen := sys.argv[1:]:
+        parts = [{part.__name__: part for part in parts}[name] for name in chosen]
+        ORACLE |= json.loads((FOLDER / "oracle.json").read_text())
+    else:
+        for stale in filter(Path.is_file, FOLDER.glob("*")):
+            stale.unlink()
+    for part in parts:
+        part()
     (FOLDER / "oracle.json").write_text(json.dumps(ORACLE, separators=(",", ":")) + "\n")

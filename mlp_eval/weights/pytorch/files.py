@@ -4,13 +4,13 @@ import io
 import math
 import struct
 from collections.abc import Callable
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
-from mlp_eval.files import pickles
+from mlp_eval.files import limits, pickles
 from mlp_eval.files.content import read_member
 from mlp_eval.files.pickles import Builders, Record
 from mlp_eval.weights.tensors import from_bfloat16, refuse
@@ -30,18 +30,26 @@ STORAGE_TYPES = {
     "CharStorage": "i1",
     "ByteStorage": "u1",
     "BoolStorage": "?",
+    "UntypedStorage": "u1",  # bytes, whose type the tensor states
 }
+NEWER_TYPES = {"torch.uint16": "<u2", "torch.uint32": "<u4", "torch.uint64": "<u8"}
+PLAIN_TENSORS = ("torch.Tensor", "torch.nn.parameter.Parameter", "torch.nn.parameter.Buffer")
+LARGEST_EXPANSION = 1 << 20  # how many values a tensor may make by repeating those in its storage
 
 
 def read_zip(archive: "ZipFile", pickle_name: str) -> Any:
     folder = pickle_name.removesuffix("data.pkl")
     names = archive.namelist()
     if folder + "constants.pkl" in names:
-        refuse("TorchScript", "is a program (save the model's state_dict() instead)")
+        _refuse_program("TorchScript")
     if folder + "byteorder" in names and read_member(archive, folder + "byteorder") != b"little":
         refuse("A big-endian PyTorch file", "is not read")
     builders = _builders(lambda key: read_member(archive, f"{folder}data/{key}"))
     return pickles.loads(read_member(archive, pickle_name), builders)
+
+
+def _refuse_program(what: str) -> NoReturn:
+    refuse(what, "is a program (save the model's state_dict(), or export it to ONNX)")
 
 
 def is_legacy(content: bytes) -> bool:
@@ -68,6 +76,8 @@ def _read_storage(file: IO[bytes], kind: str) -> bytes:
 
 
 def _dtype(kind: str) -> np.dtype[Any]:
+    if kind.startswith(("QInt", "QUInt")):
+        refuse(f"The tensor type {kind}", "holds quantised weights")
     if kind not in STORAGE_TYPES:
         refuse(f"The tensor type {kind}", "is not read")
     return np.dtype(STORAGE_TYPES[kind])
@@ -87,27 +97,63 @@ def _builders(read_storage: Callable[[str], bytes]) -> Builders:
     return {**TENSOR_BUILDERS, "persistent_id": storage}
 
 
-def _tensor(record: Record) -> Array:
-    storage, offset, shape, strides = record.arguments[:4]
+def _tensor(storage: Array, offset: int, shape: Any, strides: Any, *more: Any) -> Array:
+    """`more` is whether it needs gradients, its backward hooks, and flags that change its values."""
     end = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     count = math.prod(shape)
-    if min(offset, *shape, *strides, 0) < 0 or count > storage.size or (count and end >= storage.size):
+    if min(offset, *shape, *strides, 0) < 0 or (count and end >= storage.size):
         raise FileError(f"a tensor of shape {tuple(shape)} does not fit its storage: the file is damaged.")
+    if count > storage.size:
+        limits.check(count, LARGEST_EXPANSION, "values in an expanded tensor")
     steps = [stride * storage.itemsize for stride in strides]
-    return np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, steps)
+    flags = {name for metadata in more[2:] for name, is_set in (metadata or {}).items() if is_set}
+    for flag in flags - {"neg", "conj"}:  # a real number is its own conjugate
+        refuse(f"A tensor with the flag {flag}", "is not read")
+    values = np.ndarray(shape, storage.dtype, storage, offset * storage.itemsize, steps)
+    return np.asarray(-values) if "neg" in flags else values
 
 
-def _storage_from_bytes(record: Record) -> Any:
+def _tensor_of_newer_type(storage: Array, *arguments: Any) -> Array:
+    dtype = arguments[5].name
+    if dtype not in NEWER_TYPES:
+        refuse(f"The tensor type {dtype}", "is not read")
+    return _tensor(storage.view(NEWER_TYPES[dtype]), *arguments[:5], *arguments[6:])
+
+
+def _tensor_with_attributes(function: Record, kind: Record, arguments: Any, _: Any) -> Any:
+    """A subclass may compute anything, so it stays a record, which no reader takes for an array."""
+    if kind.name not in PLAIN_TENSORS or function.name not in FUNCTIONS:
+        return Record(kind.name, arguments)
+    return FUNCTIONS[function.name](*arguments)
+
+
+def _storage_from_bytes(content: Any) -> Any:
     """How a tensor is written by plain `pickle.dump`."""
-    content = record.arguments[0]
     return read_legacy(content.encode("latin-1") if isinstance(content, str) else content)
 
 
-TENSOR_BUILDERS: Builders = {
+def _first(value: Any, *_: Any) -> Any:
+    return value
+
+
+def _builder(function: Callable[..., Any]) -> Callable[[Record], Any]:
+    """A record with no arguments is not a call. It is the function's name, or an object with a state."""
+    return lambda record: function(*record.arguments) if record.arguments else record
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "torch._utils._rebuild_tensor": _tensor,
     "torch._utils._rebuild_tensor_v2": _tensor,
-    "torch._utils._rebuild_parameter": lambda record: record.arguments[0],
-    "torch._utils._rebuild_parameter_with_state": lambda record: record.arguments[0],
-    "torch.nn.parameter.Parameter": lambda record: record.arguments[0],
+    "torch._utils._rebuild_tensor_v3": _tensor_of_newer_type,
+    "torch._tensor._rebuild_from_type": _tensor_with_attributes,
+    "torch._tensor._rebuild_from_type_v2": _tensor_with_attributes,
+    "torch._utils._rebuild_device_tensor_from_cpu_tensor": _first,
+    "torch._utils._rebuild_device_tensor_from_numpy": _first,
+    "torch._utils._rebuild_parameter": _first,
+    "torch._utils._rebuild_parameter_with_state": _first,
+    "torch.nn.parameter.Parameter": _first,
     "torch.storage._load_from_bytes": _storage_from_bytes,
+    "torch._dynamo.eval_frame.OptimizedModule": _first,  # a module under torch.compile
+    "torch.fx.graph_module.reduce_graph_module": lambda *_: _refuse_program("A GraphModule of torch.fx"),
 }
+TENSOR_BUILDERS: Builders = {name: _builder(function) for name, function in FUNCTIONS.items()}

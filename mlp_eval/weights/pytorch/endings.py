@@ -1,0 +1,68 @@
+"""What an author's own class shows of the function that follows its last layer."""
+
+from collections.abc import Sequence
+
+from mlp_eval.errors import Question, listing
+from mlp_eval.model import Model
+from mlp_eval.weights.builder import OUTPUTS, validated
+from mlp_eval.weights.pytorch.layers import BATCH_NORMS, SOFTMAXES, Module
+from mlp_eval.weights.tensors import refuse
+
+SIGMOID_LOSSES = {"BCELoss", "BCEWithLogitsLoss", "MultiLabelSoftMarginLoss"}
+LOSSES_OF_AMOUNTS = {"MSELoss", "L1Loss", "SmoothL1Loss", "HuberLoss", "PoissonNLLLoss", "GaussianNLLLoss"}
+
+
+def with_ending(model: Model, modules: Sequence[Module]) -> Model:
+    """The activations that follow the last layer in its own Sequential run whenever that layer does."""
+    graph, output = model.graph, None
+    ending = _followers(graph.dense_steps[-1].name.rpartition(".")[0], modules)
+    for module in modules if len(graph.dense_steps) == 1 else ():
+        if (
+            module.activation
+            and module.kind != "Sigmoid"
+            and module.path not in (each.path for each in ending)
+        ):
+            refuse(module.title, "has no hidden layer to follow, and only forward() says where it runs")
+    for module in ending:
+        activation = module.activation
+        operation = activation.name if activation else SOFTMAXES.get(module.kind or "")
+        if module is ending[-1] and operation in OUTPUTS:
+            output = OUTPUTS[operation]
+        elif operation:
+            graph = graph.followed_by(
+                operation, module.title, **(activation.parameters if activation else {})
+            )
+        elif graph is not model.graph:
+            refuse(module.title, "follows the last activation, and is read there only in a plain Sequential")
+    return validated(model._replace(graph=graph, output=output))
+
+
+def _followers(path: str, modules: Sequence[Module]) -> list[Module]:
+    """The batch norms and activations that come after a layer in the Sequentials around it."""
+    kinds, top = {module.path: module.kind for module in modules}, path
+    while top and kinds.get(parent := top.rpartition(".")[0]) == "Sequential":
+        top = parent
+    inside = [module for module in modules if module.path.startswith(f"{top}.")]
+    start = next((at for at, module in enumerate(inside) if module.path == path), len(inside))
+    return [each for each in inside[start:] if each.activation or each.kind in (*BATCH_NORMS, *SOFTMAXES)]
+
+
+def with_signs_of_output(model: Model, mentions: Sequence[str], losses: set[str]) -> Model:
+    """`mentions` are the activations that the class keeps without saying where they run."""
+    if model.output:
+        return model
+    if losses and losses <= SIGMOID_LOSSES:
+        return model._replace(output="sigmoid")
+    if losses and losses <= LOSSES_OF_AMOUNTS:
+        return _asking(model, f"its loss is {listing(sorted(losses))}, which may be for amounts")
+    # Beside another activation, or where no layer is hidden, a sigmoid is likely to be the output's.
+    is_spare = len(mentions) > 1 or len(model.graph.dense_steps) == 1
+    if is_spare and any("sigmoid" in mention.lower() for mention in mentions):
+        return _asking(model, "the file mentions a sigmoid")
+    return model
+
+
+def _asking(model: Model, hint: str) -> Model:
+    about = "what turns its outputs into the probabilities of classes"
+    values = "softmax or sigmoid. A network that predicts an amount is not supported"
+    return model.asking(Question("output-activation", about, values, hint))
