@@ -11,8 +11,8 @@ import numpy as np
 
 from mlp_eval.files import limits
 from mlp_eval.files.pickles import Record
-from mlp_eval.weights.loose.activations import activation_name, expect_supported
 from mlp_eval.weights.loose.naming import words
+from mlp_eval.weights.loose.spellings import activation_name, expect_supported
 from mlp_eval.weights.pytorch.layers import Module
 from mlp_eval.weights.tensors import refuse
 
