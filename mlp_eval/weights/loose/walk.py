@@ -80,8 +80,10 @@ def _is_text_list(node: object) -> bool:
 
 def _may_matter(key: str, child: object) -> bool:
     parts = words(key)
-    if is_framework_object(child) or ("threshold" in parts and not isinstance(child, dict)):
-        return True  # such as opt_model and opt_threshold
+    if "threshold" in parts and not isinstance(child, dict):
+        return True  # such as opt_threshold
+    if is_framework_object(child):
+        return key not in LOSSES and key != "loss_fn"  # any other, such as opt_model, is judged by its class
     if isinstance(child, dict) and "param_groups" in child:  # a PyTorch optimizer's state, under any name
         return False
     if LOSSES & set(parts) or key in LOSS_WEIGHTS:
