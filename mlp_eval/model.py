@@ -9,7 +9,7 @@ from mlp_eval.graph.steps import Graph
 from mlp_eval.scaling import Scaling
 
 BY_POSITION = "by-position"  # as `--feature-names`: the columns go in as the table has them
-ANSWERED_BY_DATA = ("scale", "output-activation")  # these questions may stay open until a model meets data
+ANSWERED_IN_A_RUN = ("scale", "output-activation", "threshold")  # these may stay open until there are data
 
 
 class Model(NamedTuple):

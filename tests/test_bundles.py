@@ -207,9 +207,6 @@ def test_an_unknown_array_with_a_number_for_each_input_is_asked_about():
 @pytest.mark.parametrize(
     ("entries", "cause"),
     [
-        ({"threshold": 0.3, "best_threshold": 0.4}, "0.3 in threshold, 0.4 in best_threshold"),
-        ({"thresholds": [0.3, 0.4]}, "several thresholds"),
-        ({"rain_threshold": 0.1}, "rain_threshold"),
         ({"hidden_thresholds": -np.arange(5.0)}, "hidden_thresholds"),
         ({"temperature": 1.7}, "temperature"),
         ({"step": IsotonicRegression().fit([0, 1], [0, 1])}, "step may change the probabilities"),
@@ -233,6 +230,35 @@ def test_an_unknown_array_with_a_number_for_each_input_is_asked_about():
 def test_what_cannot_be_used_stops_the_run(beside, entries, cause):
     with pytest.raises(mlp_eval.FileError, match=cause):
         beside(**entries)
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [{"threshold": 0.3, "best_threshold": 0.4}, {"thresholds": [0.3, 0.4]}, {"rain_threshold": 0.3}],
+)
+def test_an_unclear_threshold_is_asked_for(beside, entries):
+    model = beside(**entries)
+    with pytest.raises(mlp_eval.MissingFacts, match=f"0.3 in {next(iter(entries))}"):
+        mlp_eval.predict(model, FEATURES)
+    with pytest.raises(mlp_eval.MissingFacts, match="--threshold"):
+        mlp_eval.save_model(model, "net.json")
+    found = mlp_eval.predict(model, FEATURES, threshold=0.45)
+    assert found.predicted.tolist() == (found.probabilities[:, 1] > 0.45).tolist()
+
+
+def test_a_stated_threshold_is_stored(cli):
+    joblib.dump({"model": classifier(), "thresholds": [0.3, 0.4]}, "net.pkl")
+    assert cli("convert-weights net.pkl --threshold 0.4").code == 0
+    assert mlp_eval.load_model("net.json").threshold == 0.4
+
+
+def test_a_threshold_beside_more_than_two_classes_needs_a_word():
+    estimator = classifier(labels=np.arange(40) % 3)
+    model = loaded({"model": estimator, "threshold": 0.7})
+    with pytest.raises(mlp_eval.UsageError, match="--no-multilabel"):
+        mlp_eval.predict(model, FEATURES)
+    found = mlp_eval.predict(model, FEATURES, multilabel=False)
+    assert found.predicted.tolist() == estimator.predict(FEATURES).tolist()
 
 
 def test_a_scaler_and_a_model_must_agree_on_the_columns():

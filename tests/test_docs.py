@@ -29,7 +29,9 @@ def option_rows():
         for option in group.get_command(None, name).params:
             if isinstance(option, click.Option):
                 values = option.metavar or "|".join(getattr(option.type, "choices", ()))
-                usage = f"{', '.join(option.opts)} {values}".strip().replace("|", "\\|")
+                usage = f"{', '.join(option.opts + option.secondary_opts)} {values}".strip().replace(
+                    "|", "\\|"
+                )
                 users.setdefault((usage, option.help), []).append(letter)
     return [f"| `{usage}` | {' '.join(letters)} | {text} |" for (usage, text), letters in users.items()]
 

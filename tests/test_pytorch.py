@@ -147,7 +147,6 @@ def test_idle_attributes_are_passed_over(attributes):
         ({"input_max": 255}, "input_max"),
         ({"spike_threshold": 2.0}, "spike_threshold"),
         ({"selected_features": [5, 4, 3, 2, 1, 0]}, "selected_features"),
-        ({"mystery": 0.3}, "mystery"),
         ({"use_residual": True}, "use_residual"),
         ({"normalize": True}, "normalize"),
         ({"config": {"lr": 0.1, "skip_connections": True}}, "config.skip_connections"),
@@ -160,6 +159,12 @@ def test_idle_attributes_are_passed_over(attributes):
 def test_any_other_attribute_stops_the_run_whatever_is_stated(cli, attributes, name, is_around_a_sequential):
     root = module("nets.Net", {"net": stack()}, **attributes) if is_around_a_sequential else own(**attributes)
     cli("convert-weights --activation tanh --scale none", saved(root)).fails(1, name)
+
+
+def test_a_number_of_unknown_use_is_asked_about(cli):
+    command = ["convert-weights", "--activation", "tanh", saved(own(mystery=0.3))]
+    cli(command).fails(2, "mystery", "--structure chain")
+    assert cli(command, "--structure chain").code == 0
 
 
 def test_names_and_a_threshold_are_used():

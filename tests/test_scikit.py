@@ -78,6 +78,8 @@ def test_a_multi_label_fit_is_recorded():
     assert model.task == "multi-label"
     assert_agrees(model, estimator)
     assert mlp_eval.evaluate(model, (FEATURES, targets)).accuracy == estimator.score(FEATURES, targets)
+    likeliest = mlp_eval.predict(model, FEATURES, multilabel=False).predicted
+    assert likeliest.tolist() == estimator.predict_proba(FEATURES).argmax(axis=1).tolist()
 
 
 def test_a_subclass_does_not_record_its_structure():

@@ -17,7 +17,7 @@ class RunOptions(NamedTuple):
 
     labelled: bool
     threshold: float | None = None
-    multilabel: bool = False
+    multilabel: bool | None = None  # None leaves it to each model's file
 
 
 class Plan(NamedTuple):

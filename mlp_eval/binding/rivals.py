@@ -18,6 +18,7 @@ from mlp_eval.metrics.paired import z_score
 from mlp_eval.scaling import FITTED, scale_question
 from mlp_eval.tasks.classes import Classes
 from mlp_eval.tasks.task import BalancedLosses
+from mlp_eval.weights.choices import structure_question
 
 CLEAR_Z = 2.0  # the rivals of a right reading lie far below 0, and a needless stop costs only one option
 CLEAR_GAIN = 0.05  # of the loss: with many rows, a reading that is nearly the same can differ significantly
@@ -53,11 +54,8 @@ def _check_chain(plan: Plan, data: OpenData) -> Question | None:
     rivals = (
         (name, plan._replace(graph=_with_skips(plan.graph, skips))) for name, skips in _skips(plan.graph)
     )
-    if not (better := _clearly_better(plan, islice(rivals, MOST_SKIPS), data)):
-        return None
-    about = "whether each layer feeds only the next, which the file cannot show"
-    values = "chain, if its code says so. A network with skip connections is not supported"
-    return Question("structure", about, values, f"it does clearly better with {better}")
+    better = _clearly_better(plan, islice(rivals, MOST_SKIPS), data)
+    return structure_question(f"it does clearly better with {better}") if better else None
 
 
 def _check_folders(plan: Plan, data: OpenData) -> Question | None:

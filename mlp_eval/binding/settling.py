@@ -14,14 +14,14 @@ from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Numbers
 from mlp_eval.errors import FileError, MissingFacts, Question
 from mlp_eval.facts import Fact
-from mlp_eval.model import ANSWERED_BY_DATA, Model
+from mlp_eval.model import ANSWERED_IN_A_RUN, Model
 
 
 def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Question]:
     """The plan, or every question that stands in its way."""
     task = choose_task(model, data, run)
     selection = select(model, data, task, run.labelled)
-    questions = [each for each in model.questions if each.option not in ANSWERED_BY_DATA]
+    questions = [each for each in model.questions if each.option not in ANSWERED_IN_A_RUN]
     questions += [*task_questions(model, run), *selection.questions]
     inputs = _inputs(model, data, selection)
     if isinstance(inputs, Question):
@@ -83,8 +83,10 @@ def _model_facts(model: Model, of_task: dict[str, Fact], scale: Fact) -> dict[st
     }
     facts = {name: model.facts.get(name, Fact(value, "file")) for name, value in recorded.items() if value}
     facts |= {**of_task, "scale": scale}
-    # `prepare` is told with the data, and only where they are image files.
-    return facts | {name: fact for name, fact in model.facts.items() if name not in (*facts, "prepare")}
+    # `prepare` and a threshold are told only where they are used.
+    return facts | {
+        name: fact for name, fact in model.facts.items() if name not in (*facts, "prepare", "threshold")
+    }
 
 
 def _data_facts(data: OpenData, selection: Selection, inputs: Inputs) -> dict[str, Fact]:

@@ -50,7 +50,8 @@ def state(model: Model, stated: Statements, origin: str = "option") -> Model:
     if stated.batchnorm:
         model = _with_batchnorm(model, stated.batchnorm)
     if stated.structure:
-        model = model._replace(is_chain_on_trust=False).noting(structure=Fact("plain chain", origin))
+        model = model._replace(is_chain_on_trust=False).answered("structure")
+        model = model.noting(structure=Fact("plain chain", origin))
     if stated.output_activation:
         model = _with_output(model, stated.output_activation, origin)
     if stated.class_names:
@@ -70,7 +71,7 @@ def only_the_open(model: Model, stated: Statements) -> Statements:
     is_open = {
         "activation": model.question("activation"),
         "batchnorm": model.question("batchnorm"),
-        "structure": model.is_chain_on_trust,
+        "structure": model.is_chain_on_trust or model.question("structure"),
         "output_activation": not model.output,
         "class_names": not model.class_names,
         "feature_names": not model.feature_names or stated.feature_names == BY_POSITION,

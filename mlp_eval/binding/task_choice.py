@@ -2,7 +2,7 @@
 
 from mlp_eval.binding.plan import RunOptions
 from mlp_eval.data.opened import OpenData
-from mlp_eval.errors import FileError, Question, UsageError
+from mlp_eval.errors import Question, UsageError
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.tasks.classes import Classes
@@ -32,17 +32,33 @@ def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
         return MultiLabel(classes, "sigmoid", threshold)
     if model.class_count > 2 and run.threshold is not None:
         raise UsageError("--threshold is a probability, for two classes or for --multilabel.")
-    if model.class_count > 2 and model.threshold is not None:
-        raise FileError(f"{model.source} holds a threshold, which needs two classes or --multilabel.")
+    if model.class_count > 2:
+        if run.multilabel is None and (model.threshold is not None or model.question("threshold")):
+            raise UsageError(
+                f"{model.source} holds a threshold, but has {model.class_count} classes. Use --multilabel "
+                "to cut each output at it, or --no-multilabel to take the likeliest class."
+            )
+        threshold = USUAL_THRESHOLD
     return SingleLabel(classes, model.output or ("sigmoid" if model.sizes[-1] == 1 else "softmax"), threshold)
 
 
 def _is_multi_label(model: Model, run: RunOptions) -> bool:
     """One output that is a label of its own is just two classes."""
-    return (run.multilabel or model.task == "multi-label") and model.sizes[-1] > 1
+    is_stated = model.task == "multi-label" if run.multilabel is None else run.multilabel
+    return is_stated and model.sizes[-1] > 1
 
 
 def task_questions(model: Model, run: RunOptions) -> list[Question]:
+    open_threshold = model.question("threshold") if _takes_threshold(model, run) else None
+    questions = [open_threshold] if open_threshold and run.threshold is None else []
+    return questions + _output_questions(model, run)
+
+
+def _takes_threshold(model: Model, run: RunOptions) -> bool:
+    return model.class_count == 2 or _is_multi_label(model, run)
+
+
+def _output_questions(model: Model, run: RunOptions) -> list[Question]:
     """Labels that are classes show a model to be a classifier. Without them, bare outputs may be amounts."""
     if run.labelled or run.multilabel or model.output:
         return []
@@ -59,7 +75,11 @@ def task_facts(model: Model, task: Task, run: RunOptions) -> dict[str, Fact]:
     facts = {"output_activation": model.facts.get("output_activation", Fact(task.output, origin))}
     if is_multi_label:
         facts["task"] = model.facts.get("task", Fact("multi-label", "file" if model.task else "option"))
+    elif model.task:
+        facts["task"] = Fact("single-label", "option")
     threshold = f"{task.threshold:g}"
+    if not _takes_threshold(model, run):
+        return facts
     if run.threshold is not None:
         facts["threshold"] = Fact(threshold, "option")
     elif model.threshold is not None:

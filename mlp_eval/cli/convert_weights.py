@@ -17,6 +17,7 @@ from mlp_eval.errors import UsageError, listing
 @click.option("--force", is_flag=True, help="Replace a different file of that name.")
 @click.option("--plain", is_flag=True, help="Write the layers alone, without the facts.")
 @options.model
+@options.threshold
 @options.columns
 @options.cache
 def convert_weights(console: Console, given: dict[str, Any]) -> None:
@@ -38,6 +39,10 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
     source = given["source"] or default_weights(job.cache, ["sample_weight.pkl"])
     output = given["output"] or os.path.splitext(os.path.basename(source))[0] + ".json"
     model, _ = job.load(source, [])
+    if given["threshold"] is not None:
+        if model.class_count > 2 and model.output == "softmax":
+            raise UsageError("--threshold is for two classes, or for sigmoid outputs.")
+        model = model._replace(threshold=given["threshold"]).answered("threshold")
     # --plain would not store the activation.
     expect_settled(model.answered("activation") if given["plain"] else model)
     # JSON may gain facts in place. Any other source holds more than its conversion does.

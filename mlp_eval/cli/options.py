@@ -49,6 +49,7 @@ def output_format(*formats: str) -> Decorator[Any]:
 
 
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print no progress and no notes.")
+threshold = fraction("--threshold", "Positive means above this probability (default: the file's, or 0.5).")
 weights = click.option("--weights", type=PATH, metavar="FILE", help="The saved model (default: the book's).")
 report = click.option(
     "--report", type=PATH, metavar="OUT.html", help="Also write a self-contained HTML page."
@@ -84,7 +85,11 @@ model = _group(
     click.option(
         "--batchnorm", type=_choice("before", "after"), help="Where batch norm stands to the activation."
     ),
-    click.option("--structure", type=_choice("chain"), help="States that the model has no skip connection."),
+    click.option(
+        "--structure",
+        type=_choice("chain"),
+        help="States that the model is its layers in a row, and no more.",
+    ),
     fraction("--batchnorm-eps", "Batch norm's epsilon, if not the framework's default."),
     click.option("--class-names", metavar="A,B,...", help="The classes, in the order of the outputs."),
     click.option(
@@ -135,8 +140,12 @@ rows = _group(
         metavar="N",
         help="Rows in each matrix product (default: the fastest).",
     ),
-    fraction("--threshold", "Positive means above this probability (default: the file's, or 0.5)."),
-    click.option("--multilabel", is_flag=True, help="Each sigmoid output is a label of its own."),
+    threshold,
+    click.option(
+        "--multilabel/--no-multilabel",
+        default=None,
+        help="Whether each sigmoid output is a label of its own (default: as the file says).",
+    ),
 )
 labelled_data = _group(
     click.option(

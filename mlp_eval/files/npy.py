@@ -1,5 +1,6 @@
 """NumPy's .npy format, alone or as a member of an .npz archive."""
 
+import ast
 import io
 import math
 import re
@@ -27,6 +28,7 @@ def read_header(file: IO[bytes]) -> Header:
     limits.check(int.from_bytes(length, "little"), HEADER_BYTES, "bytes in an array's header")
     # Python 2 wrote a shape as (3L, 4L), which NumPy reads only with a warning.
     text = re.sub(rb"(?<=\d)L", b" ", file.read(int.from_bytes(length, "little")))
+    ast.literal_eval(text.decode("latin-1"))  # what fails here, NumPy might mend with the same warning
     parse = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
     header = Header(*parse(io.BytesIO(length + text)))
     if header.dtype.kind not in "biufSUO" or not header.dtype.itemsize or min(header.shape, default=0) < 0:

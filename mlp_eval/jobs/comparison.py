@@ -86,7 +86,7 @@ def compare(
     *,
     batch_size: int | None = None,
     threshold: float | None = None,
-    multilabel: bool = False,
+    multilabel: bool | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
     """`data` is as for `evaluate`."""
@@ -95,7 +95,7 @@ def compare(
     run = Pass(_with_common_classes(a, b), as_dataset(data, labelled=True), options, batch_size, progress)
     task_a, task_b = (scorer.plan.task for scorer in run.scorers)
     if type(task_a) is not type(task_b):
-        raise UsageError("Only one of the two models is multi-label. If both are, use --multilabel.")
+        raise UsageError("Only one of the two models is multi-label. Use --multilabel or --no-multilabel.")
     tally_a, tally_b = (scorer.plan.task.tally(scorer.setup, Extras()) for scorer in run.scorers)
     only_a = only_b = 0
     for scored_a, scored_b in run:

@@ -28,7 +28,7 @@ def evaluate(
     *,
     batch_size: int | None = None,
     threshold: float | None = None,
-    multilabel: bool = False,
+    multilabel: bool | None = None,
     top_k: int | None = None,
     curves: bool = False,
     exhibits: bool = False,

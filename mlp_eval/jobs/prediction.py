@@ -59,7 +59,7 @@ def predict(
     *,
     batch_size: int | None = None,
     threshold: float | None = None,
-    multilabel: bool = False,
+    multilabel: bool | None = None,
     progress: Progress | None = None,
 ) -> Predictions:
     """`data` comes from `load_data`, or is a path or an array of features."""

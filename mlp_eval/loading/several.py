@@ -28,7 +28,9 @@ def open_models(paths: Sequence[str], shared: ModelOptions, own: Sequence[ModelO
         raise MissingFacts.together(missing)
     for name, value in unused.items():
         if not any(_is_known_already(model, name, value) for model in models):
-            raise UsageError(f"{flag(name)} fills only what is open, and no model leaves that open. Leave it out.")
+            raise UsageError(
+                f"{flag(name)} fills only what is open, and no model leaves that open. Leave it out."
+            )
     return models
 
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.binding.statements import Names, Statements, items, only_the_open, state, with_known_facts
+from mlp_eval.binding.statements import Names, Statements, items, state, with_known_facts
 from mlp_eval.data.dataset import Dataset, as_dataset, load_data
 from mlp_eval.errors import MissingFacts, Question, UsageError
-from mlp_eval.model import ANSWERED_BY_DATA, Model
+from mlp_eval.model import ANSWERED_IN_A_RUN, Model
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
 from mlp_eval.weights.choices import Choices, activation_question
@@ -62,7 +62,7 @@ def read_or_ask(path: str, choices: Choices, is_activation_stated: bool) -> Mode
 
 
 def expect_settled(model: Model) -> Model:
-    if questions := [each for each in model.questions if each.option not in ANSWERED_BY_DATA]:
+    if questions := [each for each in model.questions if each.option not in ANSWERED_IN_A_RUN]:
         raise MissingFacts(model.source, questions)
     return model
 

@@ -30,3 +30,8 @@ def activation_question(hint: str = "", likely: Sequence[str] = COMMON_ACTIVATIO
     return Question(
         "activation", "the activation of the hidden layers", ", ".join(FUNCTIONS), hint, tuple(likely)
     )
+
+
+def structure_question(hint: str) -> Question:
+    about = "whether each layer feeds the next and nothing more is done, which the file cannot show"
+    return Question("structure", about, "chain, if its code says so. No other structure is supported", hint)

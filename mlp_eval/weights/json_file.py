@@ -6,15 +6,18 @@ from typing import Any
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.weights import native, unread
+from mlp_eval.weights.choices import Choices
 
 
-def read(content: bytes) -> object:
+def read(content: bytes, choices: Choices) -> object:
     """A model if the format is mlp-eval's own, else the document as it stands."""
     document = _parse(content)
     if not isinstance(document, dict):
         return document
     unread.expect_readable_names(list(document))
-    return native.read(document) if native.FACTS_KEY in document else document
+    if native.FACTS_KEY in document:
+        return native.read(document)
+    return (choices == Choices() and native.read_known(document)) or document
 
 
 def _parse(content: bytes) -> object:

@@ -1,5 +1,6 @@
 """Reads mlp-eval's own JSON. Format 1 holds a chain as w1, b1, w2, ...; format 2 holds a graph's steps."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from mlp_eval.graph.activations import Activation
 from mlp_eval.model import Model
 from mlp_eval.scaling import Scaling, scale_question
 from mlp_eval.weights.builder import Builder
+from mlp_eval.weights.choices import activation_question
+from mlp_eval.weights.known import BOOK, recognise
 from mlp_eval.weights.tensors import checked
 
 CHAIN_FORMAT, GRAPH_FORMAT = 1, 2
@@ -50,6 +53,22 @@ def read(document: dict[str, Any]) -> Model:
     if facts.get("scale_hint") and not model.scaling:
         model = model.asking(scale_question(str(facts["scale_hint"])))
     return model.noting(batchnorm=Fact(str(facts["batchnorm"]), "file")) if "batchnorm" in facts else model
+
+
+def read_known(document: dict[str, Any]) -> Model | None:
+    """A known model is written without its facts, and is told by its values."""
+    numbers = range(1, len(BOOK.sizes))
+    if list(document) != [f"{role}{number}" for number in numbers for role in "wb"]:
+        return None
+    if not isinstance(document["b1"], list) or len(document["b1"]) != BOOK.sizes[1]:
+        return None
+    with suppress(FileError):  # another's arrays under the same names, which may lie the other way round
+        model = _read_chain(document, {"activations": ["identity"] * len(numbers)}).finish(
+            is_chain_on_trust=True, options_overrule=True
+        )
+        if recognise(model):
+            return model.asking(activation_question())
+    return None
 
 
 def _expect_only(entries: dict[str, Any], known: set[str], owner: str) -> None:

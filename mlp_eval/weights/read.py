@@ -12,7 +12,6 @@ from mlp_eval.files.faults import reading
 from mlp_eval.model import Model
 from mlp_eval.weights import unread
 from mlp_eval.weights.choices import Choices
-from mlp_eval.weights.loose.tree import read_tree
 
 FORMATS = "JSON, pickle, joblib, npz, PyTorch, Keras, ONNX or safetensors"
 
@@ -26,8 +25,11 @@ def read_model(path: str, choices: Choices) -> Model:
         elif os.path.isfile(path):
             _check_npz_headers(path)
         found = _read(read_whole(path), path, choices)
-        model = found if isinstance(found, Model) else read_tree(found, choices)
-    return model._replace(source=path)
+        if isinstance(found, Model):
+            return found._replace(source=path)
+        from mlp_eval.weights.loose.tree import read_tree
+
+        return read_tree(found, choices)._replace(source=path)
 
 
 def _check_npz_headers(path: str) -> None:
@@ -55,7 +57,7 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
         case "json":
             from mlp_eval.weights import json_file
 
-            return json_file.read(content)
+            return json_file.read(content, choices)
         case "pickle":
             from mlp_eval.files import pickles
             from mlp_eval.weights.pytorch import files as pytorch

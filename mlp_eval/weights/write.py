@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.errors import FileError
+from mlp_eval.errors import FileError, MissingFacts
 from mlp_eval.files.outputs import open_output
 from mlp_eval.graph.activations import IDENTITY
 from mlp_eval.graph.folding import fold_layers
@@ -24,6 +24,9 @@ def save_model(
 ) -> bool:
     """Writes the model as JSON, and returns False if the file held exactly that already."""
     expect_models(model)
+    # Of the open facts, only the scaling can be stored as open.
+    if not plain and (questions := model.answered("scale").questions):
+        raise MissingFacts(model.source, questions)
     path = os.fspath(path)
     if os.path.isfile(path) and not force:
         with open(path, "rb") as file:

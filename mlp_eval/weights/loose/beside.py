@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from mlp_eval.errors import FileError, listing
+from mlp_eval.errors import Question, listing
 from mlp_eval.facts import Fact
 from mlp_eval.files.records import Record
 from mlp_eval.model import Model
@@ -112,29 +112,32 @@ def _with_task(model: Model, entry: Entry) -> Model:
 
 def _with_threshold(model: Model, entries: list[Entry]) -> Model:
     found = {} if model.threshold is None else {model.threshold: "the model"}
+    is_clear = True
     for entry in entries:
-        for value in _decision_thresholds(entry):
+        for value in _thresholds(entry):
             found.setdefault(value, entry.name)
-    if len(found) > 1:
+            is_clear &= entry.says_only(f"{THRESHOLDS}|{OF_THE_DECISION}")
+    if len(found) > 1 or not is_clear:
         shown = listing([f"{value:g} in {name}" for value, name in found.items()], 4)
-        raise FileError(f"it holds several thresholds: {shown}. Save the model with one, or with none.")
+        about = "above which probability a class is predicted"
+        return model.asking(Question("threshold", about, "a number in 0..1", f"the file has {shown}"))
     if not found or model.threshold is not None:
         return model
     value, name = found.popitem()
     return model._replace(threshold=value).noting(threshold=Fact(f"{value:g}", f"file: {name}"))
 
 
-def _decision_thresholds(entry: Entry) -> list[float]:
+def _thresholds(entry: Entry) -> list[float]:
+    """Those that may be the one that decides between the classes."""
     is_anothers = isinstance(entry.value, dict) and not entry.value
     if is_anothers or (entry.says(OF_SOMETHING_ELSE) and not entry.says("best|optimal")):
         return []
     values = _numbers_in(entry)
     if entry.says_only(f"{THRESHOLDS}|{OF_THE_DECISION}"):
         return [value for value in values if value]  # 0 is a threshold for logits, and the usual one
-    # Older textbooks call the biases thresholds.
-    if len(values) > 1 or any(0 < value < 1 and value != 0.5 for value in values):
-        refuse(entry.name, "is a threshold, but perhaps not the one that decides between the classes")
-    return []
+    if len(values) > 1:  # older textbooks call the biases thresholds
+        refuse(entry.name, "holds thresholds, but perhaps not those that decide between the classes")
+    return [value for value in values if 0 < value < 1 and value != 0.5]
 
 
 def _numbers_in(entry: Entry) -> list[float]:

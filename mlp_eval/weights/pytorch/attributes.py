@@ -59,6 +59,7 @@ class Attributes:
     def __init__(self, modules: Collection[Module]) -> None:
         self.notes: dict[str, Any] = {}  # such as names of classes, a threshold, or a dict of settings
         self.mentions: list[str] = []  # activations, with no sign of where they run
+        self.unexplained: list[str] = []  # plain numbers, which are often mere settings
         tensors = [tensor for module in modules for tensor in module.tensors.values()]
         self._registered = {id(module.record) for module in modules} | set(map(id, tensors))
         self._widths = {size for tensor in tensors for size in getattr(tensor, "shape", ())}
@@ -94,7 +95,9 @@ class Attributes:
         elif len(activations) == len(parts) or _is_note(name, parts):
             self.notes[name] = value
         elif not (_says(name, OF_TRAINING) or all(self._is_idle(name, part) for part in parts)):
-            _refuse(module, name)
+            if _says(name, OF_ARITHMETIC) or not all(isinstance(part, (int, float, str)) for part in parts):
+                _refuse(module, name)
+            self.unexplained.append(name)
 
     def _is_idle(self, name: str, value: Any) -> bool:
         if value is None or isinstance(value, (bool, str)) or _is_idle_type(value):

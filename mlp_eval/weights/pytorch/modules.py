@@ -12,7 +12,7 @@ from mlp_eval.graph.activations import FUNCTIONS, IDENTITY
 from mlp_eval.model import Model
 from mlp_eval.weights.author_notes import with_notes
 from mlp_eval.weights.builder import Builder
-from mlp_eval.weights.choices import COMMON_ACTIVATIONS, Choices, activation_question
+from mlp_eval.weights.choices import COMMON_ACTIVATIONS, Choices, activation_question, structure_question
 from mlp_eval.weights.loose.arrange import arrange
 from mlp_eval.weights.pytorch import layers
 from mlp_eval.weights.pytorch.attributes import Attributes
@@ -38,6 +38,8 @@ def read(root: Record, choices: Choices) -> Model:
         model = _chain_on_trust(modules[0], sequence) or _arranged(modules, mentions, choices)
         losses = {module.record.kind for module in found if module.kind and _only_scores(module)}
         model = with_signs_of_output(model, mentions, losses)
+    if attributes.unexplained:
+        model = model.asking(structure_question(f"its class keeps {listing(attributes.unexplained, 4)}"))
     return with_notes(model, attributes.notes)
 
 
