@@ -24,6 +24,7 @@ class Model(NamedTuple):
     classes: tuple[str, ...] | None = None  # the labels that it was trained on
     class_names: tuple[str, ...] | None = None  # for people
     feature_names: tuple[str, ...] | None = None  # empty where the inputs are stated to go by position
+    needs_header: bool = False  # its feature names were stated as the columns of the data
     input_shape: tuple[int, ...] | None = None
     prepare: str | None = None  # how images are made to fit
     is_chain_on_trust: bool = False  # the file could not have shown a skip connection
@@ -45,6 +46,18 @@ class Model(NamedTuple):
         """Whether its labels, as far as is known, are just 0, 1, 2, ..."""
         return self.classes in (None, tuple(map(str, range(self.class_count))))
 
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """Its feature names, else those of the table that its scaling was fitted on."""
+        if self.feature_names is not None:
+            return self.feature_names
+        return (self.scaling and self.scaling.columns) or ()
+
+    @property
+    def has_scaling(self) -> bool:
+        """Whether one is stated for it, or it scales its own input."""
+        return bool(self.scaling) or self.graph.steps[0].operation == "scale"
+
     def noting(self, **facts: Fact) -> "Model":
         return self._replace(facts={**self.facts, **facts})
 
@@ -61,6 +74,11 @@ class Model(NamedTuple):
     def __repr__(self) -> str:
         facts = "".join(f", {name}={fact.value}" for name, fact in self.facts.items())
         return f"Model({'-'.join(map(str, self.sizes))}{facts})"
+
+
+def feature_names_question(hint: str) -> Question:
+    values = f"a comma list of the table's columns, in the order of the inputs; or {BY_POSITION}"
+    return Question("feature-names", "which column is which input", values, hint)
 
 
 def expect_models(*models: object) -> None:

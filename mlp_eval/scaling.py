@@ -31,10 +31,14 @@ class Scaling(NamedTuple):
         return float(np.max(np.abs(self.shift) + np.abs(self.divisor)))
 
     @property
+    def is_plain_division(self) -> bool:
+        """As x / 100 is, which suits any kind of data."""
+        return self.name.startswith("/") and not self.resembles(UNIT)
+
+    @property
     def is_for_pixels(self) -> bool:
-        """Whether it makes sense for pixels alone, as x / 255 does and x / 100 does not."""
-        is_plain_division = self.name.startswith("/") and not self.resembles(UNIT)
-        return self.pixel_range == 255 and not self.by_column and not is_plain_division
+        """Whether it makes sense for pixels alone, as x / 255 does."""
+        return self.pixel_range == 255 and not self.by_column and not self.is_plain_division
 
     def then(self, other: "Scaling") -> "Scaling":
         """This scaling followed by another, as one."""

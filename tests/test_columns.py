@@ -1,5 +1,6 @@
 """Which column is a feature, which holds the labels, and when that is asked."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -88,9 +89,9 @@ def test_the_only_column_that_could_hold_the_labels_may_stand_anywhere():
 
 @pytest.mark.parametrize("path", ["sorted.csv", "sorted.csv.gz"])
 def test_the_ends_are_judged_on_rows_from_all_over_the_file(model, path):
-    """The first column holds a number that is no class only in the last tenth, so the labels are last."""
+    """The first column holds a number that is no class only in the second half, so the labels are last."""
     rows = 60_000
-    frame = pd.DataFrame({"a": np.where(np.arange(rows) < 0.9 * rows, 0, 7.5), "b": 0.25, "c": 0.5, "d": 1})
+    frame = pd.DataFrame({"a": np.where(np.arange(rows) < 0.5 * rows, 0, 7.5), "b": 0.25, "c": 0.5, "d": 1})
     frame.to_csv(path, index=False, header=False)
     assert mlp_eval.evaluate(model, path).to_dict()["data"]["label_column"]["value"] == "last"
 
@@ -173,3 +174,68 @@ def test_labels_as_numpy_strings():
     labels = np.where(LABELS, "yes", "no").astype(np.dtypes.StringDType())
     model = saved_model(LAYERS, scale="none", class_names="no,yes")
     assert mlp_eval.evaluate(model, (FRAME.to_numpy(), labels)).accuracy == 1
+
+
+def test_a_stray_label_does_not_hand_the_labels_to_a_flag(model):
+    with pytest.raises(mlp_eval.MissingFacts, match="outcome, flag"):
+        mlp_eval.evaluate(model, saved(with_first("outcome", np.r_[LABELS[:-3], -1, -1, 2])))
+
+
+def test_a_rising_first_column_may_be_no_feature(model):
+    with pytest.raises(mlp_eval.MissingFacts, match="--label-column"):
+        mlp_eval.predict(model, saved(with_first("time", np.arange(200) / 4)))
+
+
+@pytest.mark.parametrize("form", ["kind_{}", "{} (yes)", "is {}?", "{}"])
+def test_one_hot_columns_go_by_their_headers(form):
+    model = saved_model(LAYERS, scale="none", class_names="Red wine,Dark ale")
+    hot = pd.DataFrame({form.format("dark_ale"): LABELS, form.format("red_wine"): 1 - LABELS})
+    assert mlp_eval.evaluate(model, saved(FRAME.join(hot), label_column=list(hot))).accuracy == 1
+    assert mlp_eval.evaluate(model, (FRAME, hot)).accuracy == 1
+    with pytest.raises(mlp_eval.FileError, match="out of order"):
+        mlp_eval.evaluate(model, (FRAME, hot.set_axis(["dark ale", "other"], axis=1)))
+
+
+def test_numeric_class_names_take_over_from_stored_places():
+    model = saved_model(LAYERS, scale="none", class_names="2,1")._replace(classes=("0", "1"))
+    for offset in 0, 1:
+        assert (
+            mlp_eval.evaluate(model, saved(FRAME.assign(label=2 - LABELS), label_offset=offset)).accuracy == 1
+        )
+
+
+def test_a_model_does_not_borrow_anothers_class_order(model):
+    data = saved(FRAME.assign(label=np.where(LABELS, "yes", "no")))
+    with pytest.raises(mlp_eval.UsageError, match="--class-names"):
+        mlp_eval.compare(model._replace(classes=("yes", "no")), model, data)
+
+
+def test_a_series_of_names_as_pandas_saves_it():
+    pd.Series(np.where(LABELS, "yes", "no"), name="kind").to_csv("y.csv")
+    model = saved_model(LAYERS, scale="none", class_names="no,yes")
+    assert mlp_eval.evaluate(model, saved(FRAME, labels="y.csv")).accuracy == 1
+
+
+@pytest.mark.parametrize("others", [{"y_pred": LABELS}, {"year": LABELS, "species": LABELS}])
+def test_another_array_is_not_taken_for_the_labels(model, others):
+    np.savez("data.npz", x=FRAME, **others)
+    with pytest.raises(mlp_eval.FileError, match="could be the labels"):
+        mlp_eval.evaluate(model, "data.npz")
+
+
+def test_pickled_labels_are_read_or_named():
+    model = saved_model(LAYERS, scale="none", class_names="no,yes")
+    names, rest = np.where(LABELS, "yes", "no").tolist(), {"x": FRAME.to_numpy().tolist(), "fold": LABELS * 0}
+    Path("data.pkl").write_bytes(pickle.dumps({"labels": names, **rest}))
+    assert mlp_eval.evaluate(model, "data.pkl").accuracy == 1
+    Path("data.pkl").write_bytes(pickle.dumps({"labels": pd.Series(LABELS), **rest}))
+    with pytest.raises(mlp_eval.FileError, match="labels in it is a pandas"):
+        mlp_eval.evaluate(model, "data.pkl")
+
+
+def test_arrays_do_not_go_by_position_against_their_own_names(named):
+    np.savez("data.npz", x=FRAME, y=LABELS, feature_names=["a", "b", "flag"])
+    assert mlp_eval.evaluate(named, "data.npz").accuracy == 1
+    np.savez("data.npz", x=FRAME, y=LABELS, feature_names=["b", "a", "flag"])
+    with pytest.raises(mlp_eval.MissingFacts, match="another order"):
+        mlp_eval.evaluate(named, "data.npz")

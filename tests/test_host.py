@@ -29,7 +29,13 @@ def model():
 @needs_posix
 @pytest.mark.parametrize(
     ("stream", "path"),
-    [("stdout", "/dev/stdout"), ("stderr", "/dev/stderr"), ("stdout", "/dev/fd/1"), ("stdout", "log")],
+    [
+        ("stdout", "/dev/stdout"),
+        ("stderr", "/dev/stderr"),
+        ("stdout", "/dev/fd/1"),
+        ("stdout", "log"),
+        ("stdout", "-"),
+    ],
 )
 @pytest.mark.parametrize("mode", ["a", "w"])
 def test_a_log_keeps_its_lines(model, stream, path, mode):

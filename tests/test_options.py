@@ -37,6 +37,7 @@ def files(isolated):
         ("--output-activation sigmoid", "softmax"),
         ("--class-names dog,cat,owl", "cat, dog, owl"),
         ("--feature-names b,a,c,d,e,f", "a, b, c"),
+        ("--feature-names p,q,d,c,e,f", "a, b, c"),
         ("--batchnorm after", "no batch norm"),
     ],
 )
@@ -66,6 +67,7 @@ def test_an_option_may_repeat_a_frameworks_file_and_overrules_our_own(cli):
         "--batchnorm-eps 0.001",
         "--batchnorm before",
         "--image-shape 4,4",
+        "--feature-names a,b,c,d,e,f",
         "--weights bare.npz",
         "--data data.csv",
     ],

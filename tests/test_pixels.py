@@ -87,7 +87,9 @@ def brightness(path, **options):
     model = saved_model(
         [(np.column_stack([np.zeros(64), np.ones(64), first_column]), np.zeros(3))], scale="/2550"
     )
-    (found,) = np.log(mlp_eval.predict(model, mlp_eval.load_data(path, **options)).probabilities)
+    (found,) = np.log(
+        mlp_eval.predict(model, mlp_eval.load_data(path, pixel_range=255, **options)).probabilities
+    )
     return ((found[1:] - found[0]) * 2550).round().tolist()
 
 
@@ -117,3 +119,16 @@ def test_a_number_of_several_digits_is_no_digit():
     image.save("number.png")
     with pytest.raises(mlp_eval.FileError, match="too wide"):
         brightness("number.png", prepare="digit")
+
+
+def test_shaped_rows_need_not_be_pixels_for_a_plain_division():
+    readings = PIXELS.reshape(-1, 16, 4) * 16.0
+    assert_sees(saved_model(LAYERS, scale="/4095"), readings, readings / 4095)
+    with pytest.raises(mlp_eval.UsageError, match="square"):
+        assert_sees(saved_model(LAYERS, scale="/4095"), readings, readings, transpose_images=True)
+
+
+def test_image_files_are_not_divided_as_if_they_were_deep():
+    Image.fromarray(PIXELS[0].reshape(8, 8) * np.uint16(16)).save("deep.png")
+    with pytest.raises(mlp_eval.UsageError, match="whatever their depth"):
+        mlp_eval.predict(saved_model(LAYERS, scale="/4095"), "deep.png")

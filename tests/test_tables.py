@@ -262,3 +262,9 @@ def test_a_mark_that_shows_late_counts_as_if_it_came_first(monkeypatch, cells, e
     else:
         found, _ = read(content, passthrough(2))
         np.testing.assert_allclose(np.log(found[:, 0] / found[:, 1])[300::301], expected, rtol=1e-6)
+
+
+def test_an_unused_column_does_not_set_the_decimal_mark():
+    assert_clean(read(table(with_column("tags", ["1,5"] * 4), "\t"), ignore_column="tags"))
+    with pytest.raises(mlp_eval.FileError, match="decimals or thousands"):
+        read("a;b;c;label;note\n3.006;5;6;1;at 14.30 today\n", ignore_column="note")

@@ -58,6 +58,19 @@ def test_a_scaler_beside_the_model_is_named_and_never_applied(name):
     Path(name).write_bytes(pickle.dumps(StandardScaler().fit(STANDARD)) if name == "sc.pkl" else b"{}")
     with pytest.raises(mlp_eval.MissingFacts, match=f"{name} lies beside"):
         mlp_eval.predict(logistic(0), STANDARD)
+    Path(name).unlink()  # the conversion remembers it
+    with pytest.raises(mlp_eval.MissingFacts, match=f"{name} lies beside"):
+        mlp_eval.predict(mlp_eval.load_model("net.json"), STANDARD)
+
+
+def test_a_scaler_for_small_values_is_not_given_large_ones_unasked():
+    model = logistic(0)
+    model = model._replace(
+        graph=model.graph.preceded_by("scale", "own", shift=np.full(4, 0.5), divisor=np.ones(4))
+    )
+    assert len(mlp_eval.predict(model, STANDARD).names) == 1500
+    with pytest.raises(mlp_eval.MissingFacts, match="far larger"):
+        mlp_eval.predict(model, STANDARD + 8)
 
 
 def test_a_column_that_is_constant_up_to_rounding_is_scaled_as_scikit_learn_does():

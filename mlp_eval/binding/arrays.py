@@ -4,19 +4,20 @@ import math
 import re
 
 from mlp_eval.binding.selection import Selection
-from mlp_eval.data.array_sets import ArraySet
+from mlp_eval.data.array_sets import LABEL_NAMES, ArraySet
 from mlp_eval.data.arrays import LazyArray
 from mlp_eval.data.source import Labels, Numbers, Source
-from mlp_eval.errors import FileError, UsageError, listing
+from mlp_eval.errors import FileError, Question, UsageError, listing
 from mlp_eval.facts import Fact
-from mlp_eval.model import Model
+from mlp_eval.model import Model, feature_names_question
 
-LABEL_NAMES = r"(?i)^(?!.*(pred|hat|prob))(.*(label|target)|(.*[\W_])?[yt]($|[\W_])|y)"
+PREDICTION_NAMES = r"(?i)pred|hat|prob"
+FEATURE_LISTS = r"(?i)feature_?names|features_names|col(umn)?(s|_names)"
 
 
 def select_arrays(model: Model, source: ArraySet, has_labels: bool, labels_apart: Source | None) -> Selection:
     arrays, inputs = source.arrays, model.graph.input_width
-    if has_labels and len(arrays) == 1:
+    if has_labels and source.roles == (0, None):
         raise UsageError(
             f"{source.name} is one array, of shape {arrays[0].shape}. Give its labels with --labels FILE."
         )
@@ -39,7 +40,19 @@ def select_arrays(model: Model, source: ArraySet, has_labels: bool, labels_apart
         is_image=source.is_idx,
         image_shape=row_shape,
         facts={} if source.roles else {"arrays": Fact(names, "data")},
+        questions=_questions_on_order(model, source),
     )
+
+
+def _questions_on_order(model: Model, source: ArraySet) -> tuple[Question, ...]:
+    """An array's columns go in by position, but never against a list of their names that lies beside it."""
+    places = {name.casefold(): at for at, name in enumerate(model.input_names)}
+    for key, array in source.name_lists.items() if places else ():
+        if re.fullmatch(FEATURE_LISTS, key) and array.shape == (len(places),):
+            (names,) = array.read([range(len(places))])
+            if any(places.get(name.casefold(), at) != at for at, name in enumerate(names.astype(str))):
+                return (feature_names_question(f"{key} in {source.name} has them in another order"),)
+    return ()
 
 
 def _expect_features(features: LazyArray, width: int, labels: LazyArray | None, inputs: int) -> None:
@@ -59,7 +72,7 @@ def _find_roles(source: ArraySet, inputs: int, has_labels: bool) -> tuple[int, i
     features = _only([at for at in fitting if at in others] or fitting or others, "features", source)
     if not has_labels:
         return features, None
-    rest = [at for at in everything if at != features]
+    rest = [at for at in everything if at != features and not re.search(PREDICTION_NAMES, source.keys[at])]
     as_long = [at for at in rest if arrays[at].shape[0] == arrays[features].shape[0]]
     by_name = [at for at in rest if at in named]
     return features, _only(

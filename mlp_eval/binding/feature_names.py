@@ -6,23 +6,11 @@ from mlp_eval.binding.selection import Selection
 from mlp_eval.data.source import Numbers
 from mlp_eval.data.tables.table import Table
 from mlp_eval.errors import Question, listing
-from mlp_eval.model import BY_POSITION, Model
-
-
-def _question(hint: str) -> Question:
-    values = f"a comma list of the table's columns, in the order of the inputs; or {BY_POSITION}"
-    return Question("feature-names", "which column is which input", values, hint)
-
-
-def _names(model: Model) -> Sequence[str]:
-    """The model's own, else those of the table that its scaling was fitted on."""
-    if model.feature_names is not None:
-        return model.feature_names
-    return (model.scaling and model.scaling.columns) or ()
+from mlp_eval.model import Model, feature_names_question
 
 
 def _known_names(table: Table, model: Model) -> Sequence[str]:
-    return _names(model) if table.header else ()
+    return model.input_names if table.header else ()
 
 
 def columns_by_name(table: Table, model: Model, taken: set[int]) -> list[int] | None:
@@ -39,15 +27,19 @@ def names_question(table: Table, model: Model) -> Question | None:
     if not names or (not model.feature_names and 2 * len(missing) >= len(names)):
         return None
     if missing:
-        return _question(f"{table.name} has no column for the features {listing(missing)}")
-    return _question("one of the features is also the labels, is ignored, or shares a column with another")
+        return feature_names_question(f"{table.name} has no column for the features {listing(missing)}")
+    return feature_names_question(
+        "one of the features is also the labels, is ignored, or shares a column with another"
+    )
 
 
 def order_question(table: Table, model: Model, by_position: list[int]) -> Question | None:
     """Each column that the training table has too must stand where it stood there."""
     for name, at in zip(_known_names(table, model), by_position, strict=False):
         if table.find(name) not in (None, at):
-            return _question(f"{name} stands elsewhere in {table.name} than in the training table")
+            return feature_names_question(
+                f"{name} stands elsewhere in {table.name} than in the training table"
+            )
     return None
 
 
@@ -61,6 +53,10 @@ def question_against(model: Model, ours: Selection, other: Model, theirs: Select
         in_their_order = [at for at in theirs.features.columns if at in shared]
         is_against = in_their_order != sorted(in_their_order)
     else:
-        places = {name: at for at, name in enumerate(_names(other))}
-        is_against = any(places.get(name, at) != at for at, name in enumerate(_names(model)))
-    return _question(f"{other.source} takes the same features in another order") if is_against else None
+        places = {name: at for at, name in enumerate(other.input_names)}
+        is_against = any(places.get(name, at) != at for at, name in enumerate(model.input_names))
+    return (
+        feature_names_question(f"{other.source} takes the same features in another order")
+        if is_against
+        else None
+    )

@@ -57,7 +57,7 @@ def fit_to_sample(name: str, features: Array) -> Scaling:
 def fit(name: str, model: Model, data: OpenData) -> Scaling:
     expect_applicable(data)
     task = choose_task(model, data, RunOptions(labelled=False, multilabel=model.task == "multi-label"))
-    selection = select(model._replace(scaling=None), data, task, labelled=False)
+    selection = select(model._replace(scaling=None, needs_header=False), data, task, labelled=False)
     if selection.questions:
         raise MissingFacts(data.name, selection.questions)
     statistics = ColumnStatistics()

@@ -59,8 +59,8 @@ def _expect_classes(source: ImageFiles, task: Task) -> None:
             loose = source.files[source.folders.index(None)]
             raise FileError(f"{loose} is outside the folders, of which there must be one for each class.")
         if task.classes.index(name) < 0:
-            if name.lower() in ("train", "training") and not source.split:
+            if name.lower().removesuffix("ing") in ("train", "test") and not source.split:
                 raise UsageError(
-                    f"{source.name} holds splits, not classes. Name one of its folders as --data."
+                    f"{source.name} holds splits, not classes. Name one with --split or as --data."
                 )
             task.targets(np.array([name], object), source.folders.index(name))

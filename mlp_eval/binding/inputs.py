@@ -9,7 +9,7 @@ import numpy as np
 from mlp_eval.binding import pixels, values
 from mlp_eval.binding.selection import Selection
 from mlp_eval.data.opened import OpenData
-from mlp_eval.errors import Question, UsageError, listing
+from mlp_eval.errors import Question, UsageError
 from mlp_eval.facts import Fact
 from mlp_eval.graph.steps import Graph
 from mlp_eval.model import Model
@@ -56,7 +56,7 @@ def settle_inputs(model: Model, data: OpenData, selection: Selection) -> Inputs 
     elif own:
         scaling, fact = own, Fact(own.name, "file")
     else:
-        return _unrecorded(model, data, selection)
+        return _unrecorded(data, selection)
     is_own_for_pixels = own and (own.resembles(UNIT) or own.resembles(SYMMETRIC))
     takes_pixels = is_own_for_pixels or (stated and stated.is_for_pixels)
     if not (selection.is_image or data.options.pixel_range or takes_pixels):
@@ -65,14 +65,10 @@ def settle_inputs(model: Model, data: OpenData, selection: Selection) -> Inputs 
     return adapted if isinstance(adapted, Question) else Inputs(adapted.scaling, fact, adapted.pixel_range)
 
 
-def _unrecorded(model: Model, data: OpenData, selection: Selection) -> Inputs | Question:
+def _unrecorded(data: OpenData, selection: Selection) -> Inputs | Question:
     """Only columns that look scaled already go in as they stand, and then only on trust."""
-    from mlp_eval.weights.neighbours import saved_scalers
-
     if selection.is_image or data.options.pixel_range:
         return scale_question()
-    if scalers := saved_scalers(model.source):
-        return scale_question(f"{listing(scalers, 3)} lies beside the model")
     sample = values.finite_sample(data, selection.features)
     if values.apparent_pixel_range(sample):
         return scale_question("they look like pixels")

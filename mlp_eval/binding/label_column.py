@@ -1,16 +1,19 @@
 """Decides which of a table's columns hold the labels."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from mlp_eval.binding.selection import Selection
 from mlp_eval.binding.values import BRIGHT, has_image_width
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Labels
-from mlp_eval.data.tables.table import Table
+from mlp_eval.data.tables.numbers import is_number
+from mlp_eval.data.tables.table import Table, plain_name
 from mlp_eval.errors import FileError, Question, listing
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
+from mlp_eval.tasks.classes import Classes
 from mlp_eval.tasks.task import Task
 
 CLEAR_NAMES = ("label", "target")
@@ -88,9 +91,10 @@ def _candidates(table: Table, free: list[int], features: int, task: Task, model:
 def _may_hide_an_id(table: Table, free: list[int], label: int) -> bool:
     """An id under an unknown name makes a table without labels as wide as one with them."""
     first = free[0]
-    if first == label or not table.is_mostly_distinct(first):
+    if first == label:
         return False
-    return table.counts_rows(first) or table.tally(first).total() >= ROWS_TO_TELL_AN_ID
+    is_telling = table.is_mostly_distinct(first) and table.tally(first).total() >= ROWS_TO_TELL_AN_ID
+    return is_telling or table.counts_rows(first) or table.rises(first)
 
 
 def _holds_pixels(table: Table, free: list[int], model: Model | None) -> bool:
@@ -129,8 +133,8 @@ def with_labels(selection: Selection, table: Table, found: Found, task: Task, is
     columns, origin = found
     ends = {} if table.header else {0: "first", table.width - 1: "last"}
     title = listing([ends.get(at, table.title(at)) for at in columns], 3)
-    if table.header and (order := task.classes.order_of_columns(list(map(table.title, columns)))):
-        columns = [columns[at] for at in order]
+    if table.header and len(columns) == len(task.classes.names):
+        columns = _in_class_order(table, columns, task.classes)
     return selection._replace(
         labels=Labels(tuple(columns), task.classes.differ_only_as_text),
         inferred_label_column=None if is_named else title,
@@ -138,8 +142,38 @@ def with_labels(selection: Selection, table: Table, found: Found, task: Task, is
     )
 
 
+def _in_class_order(table: Table, columns: list[int], classes: Classes) -> list[int]:
+    """One-hot columns go by their headers where those name the classes, plainly or as in species_cat."""
+    by_plain_name = {plain_name(name): index for index, name in enumerate(classes.names)}
+
+    def index(name: str) -> int:
+        found = classes.index(name)
+        return by_plain_name.get(plain_name(name), -1) if found < 0 and classes.is_named else found
+
+    titles = list(map(table.title, columns))
+    start, end = _shared_start(titles), _shared_start([title[::-1] for title in titles])
+    for first, last in (0, 0), (start, 0), (0, end), (start, end):
+        names = [title[first : len(title) - last] for title in titles]
+        indices = list(map(index, names))
+        if sorted(indices) == list(range(len(columns))):
+            return [at for _, at in sorted(zip(indices, columns, strict=True))]
+        for place, (name, found) in enumerate(zip(names, indices, strict=True)):
+            if found not in (-1, place) and not is_number(name):
+                raise FileError(
+                    f"its label columns {listing(titles)} do not all name a class, and {titles[place]} "
+                    f"is out of order. The classes are {listing(classes.names)}."
+                )
+    return columns
+
+
+def _shared_start(titles: list[str]) -> int:
+    """How many characters all the titles start with, up to the last punctuation among those."""
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*titles, strict=False))
+    return max((at for at, (letter, *_) in enumerate(shared, 1) if not letter.isalnum()), default=0)
+
+
 def with_labels_from_table(selection: Selection, data: OpenData, task: Task) -> Selection:
-    """For labels in a text file of their own."""
+    """For labels in a table of their own."""
     table = data.labels
     assert isinstance(table, Table)
     if named := named_columns(table, data.options.label_column):

@@ -24,6 +24,9 @@ def adapt(scaling: Scaling, stated: Scaling | None, data: OpenData, features: Re
     if stated and not scaling.pixel_range:
         return Adapted(scaling)
     top = data.options.pixel_range or (255 if data.source.files else _range_in_values(data, features))
+    if stated and stated.is_plain_division and top != 1:
+        _expect_no_deep_images(stated, data)
+        return Adapted(scaling)  # a plain division suits any range
     if top is None:
         if scaling.by_column or not scaling.pixel_range or (stated and stated.name == NONE.name):
             return Adapted(scaling)
@@ -66,9 +69,17 @@ def _is_certain(top: int, data: OpenData, features: Request) -> bool:
     return bool((data.head(features) >= values.BRIGHT).mean() > 0.01)
 
 
+def _expect_no_deep_images(stated: Scaling, data: OpenData) -> None:
+    if data.source.files and stated.reach > 2 * 255 and not data.options.pixel_range:
+        raise UsageError(
+            f"Image files are read as 0..255, whatever their depth, so {stated.name} leaves them "
+            "nearly black. Use --scale unit, or --pixel-range 255 if that is meant."
+        )
+
+
 def _expect_eight_bits(stated: Scaling, data: OpenData, features: Request) -> None:
     """Pixels in 0..1 are taken for 8-bit ones over 255, which 0..16 over 16 are not."""
-    if not stated.is_for_pixels and not stated.by_column and stated.reach < values.BRIGHT:
+    if stated.is_plain_division:
         shades = data.head(features) * 255.0
         if np.abs(shades - shades.round()).max() > 0.01:
             raise UsageError(
@@ -83,11 +94,13 @@ def doubt_about_range(
     if not scaling.pixel_range or (stated and stated.name == NONE.name):
         return None
     head = values.first_rows(data, features)
-    is_division = stated and not stated.by_column and stated.reach > 1
+    is_division = stated and stated.is_plain_division and stated.reach > 1
     if is_division and 0 <= head.min() <= head.max() <= 1 and not values.are_whole(head):
         seen = f"the values are in 0..1 already, and {scaling.name} would divide them"
     elif (top := values.apparent_pixel_range(head)) and top != scaling.pixel_range:
         seen = f"the values look like pixels in 0..{top}, but {scaling.name} suits 0..{scaling.pixel_range}"
+    elif not stated and scaling.pixel_range == 1 and head.mean() > scaling.reach:
+        return scale_question(f"{scaling.name} was fitted on values near 0..1, and these are far larger")
     else:
         return None
     return scale_question(f"{seen}: {STATE_THE_RANGE}")

@@ -28,6 +28,8 @@ def select(model: Model, data: OpenData, task: Task, labelled: bool) -> Selectio
             from mlp_eval.binding.table_columns import select_columns
 
             selection = select_columns(model, data, task, has_own_labels)
+    if model.needs_header and not (selection.is_by_name or selection.questions):
+        raise UsageError(f"--feature-names picks columns by their header, and {data.name} has none.")
     if labelled and data.labels:
         selection = _with_labels_apart(selection, data, task)
     return _with_image_shape(selection, model, data)
@@ -61,6 +63,8 @@ def _with_image_shape(selection: Selection, model: Model, data: OpenData) -> Sel
     found, wanted = _without_ones(selection.image_shape), stated or recorded
     if found != wanted and sorted(found) == sorted(wanted):
         raise FileError(f"{data.name}: its rows have the shape {found}, but the model takes {wanted}.")
+    if data.options.transpose_images and len(found) > 1 and found != found[:1] * 2:
+        raise UsageError(f"--transpose-images needs square grey images, and these have the shape {found}.")
     shape = next((shape for shape in (stated, found, recorded) if len(shape) > 1), None)
     is_shaped = shape is not None and inputs >= LEAST_PIXELS
     if selection.is_image or is_shaped or stated or data.options.transpose_images:

@@ -50,7 +50,7 @@ def _inputs(model: Model, data: OpenData, selection: Selection) -> Inputs | Ques
     # Provisional columns can show that the scaling is open too, but a fault in them may be none.
     has_columns = not isinstance(selection.features, Numbers) or selection.features.columns
     with suppress(FileError):
-        if has_columns and not model.scaling and not split_scaler(model.graph)[0]:
+        if has_columns and not model.has_scaling:
             return settle_inputs(model, data, selection)
     return model.question("scale")
 

@@ -65,16 +65,15 @@ def state(model: Model, stated: Statements, origin: str = "option") -> Model:
 
 def only_the_open(model: Model, stated: Statements) -> Statements:
     """The statements on facts that are not yet known of the model."""
-    is_scale_open = model.question("scale") or not (
-        model.scaling or model.graph.steps[0].operation == "scale"
-    )
+    is_scale_open = model.question("scale") or not model.has_scaling
     is_open = {
         "activation": model.question("activation"),
         "batchnorm": model.question("batchnorm"),
         "structure": model.is_chain_on_trust or model.question("structure"),
         "output_activation": not model.output,
-        "class_names": not model.class_names,
-        "feature_names": not model.feature_names or stated.feature_names == BY_POSITION,
+        "class_names": not model.class_names
+        and all(name.lstrip("-").isdecimal() for name in model.classes or ()),
+        "feature_names": not model.feature_names,
         "scale": is_scale_open,
         "fit_on": is_scale_open,
     }
@@ -187,13 +186,15 @@ def _with_feature_names(model: Model, names: tuple[str, ...]) -> Model:
         _contradiction(
             model, "feature-names", listing(names), f"the order {listing(model.feature_names or ())}"
         )
-    return model._replace(feature_names=names)
+    return model._replace(feature_names=names, needs_header=True)
 
 
 def _is_reordering(stated: Sequence[str], recorded: Sequence[str]) -> bool:
     """Other names may stand for the recorded ones, but the same names may not change places."""
-    ours, theirs = ([name.casefold() for name in names] for names in (stated, recorded))
-    return ours != theirs and sorted(ours) == sorted(theirs)
+    places = {name.casefold(): at for at, name in enumerate(recorded)}
+    return tuple(stated) != tuple(recorded) and any(
+        places.get(name.casefold(), at) != at for at, name in enumerate(stated)
+    )
 
 
 def _with_scale(model: Model, name: str, fit_on: Dataset | None, origin: str) -> Model:

@@ -2,6 +2,7 @@
 
 from mlp_eval.binding.feature_names import columns_by_name, names_question, order_question
 from mlp_eval.binding.label_column import (
+    ROWS_TO_TELL_AN_ID,
     Found,
     find_labels,
     is_label_name,
@@ -17,8 +18,6 @@ from mlp_eval.errors import FileError, Question, listing
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.tasks.task import Task
-
-FEW_ROWS = 5
 
 
 def select_columns(model: Model, data: OpenData, task: Task, has_labels: bool) -> Selection:
@@ -70,7 +69,9 @@ def _ids(table: Table, free: list[int], task: Task, is_spare: bool, has_labels: 
 
 def _may_end_in_labels(table: Table, features: list[int], ids: list[int], task: Task) -> bool:
     """In a few rows a feature such as store_id looks like an id, and the labels would take its place."""
-    is_doubtful = any(table.title(at).casefold() != "id" and table.tally(at).total() < FEW_ROWS for at in ids)
+    is_doubtful = any(
+        table.title(at).casefold() != "id" and table.tally(at).total() < ROWS_TO_TELL_AN_ID for at in ids
+    )
     return is_doubtful and task.classes.could_label(table.tally(features[-1]))
 
 

@@ -16,10 +16,8 @@ def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
     # A dataset's names, such as Fashion-MNIST's, serve where the model has only numbers.
     suits = model.has_numbered_classes and len(data.class_names or ()) == model.class_count
     names = model.class_names or (data.class_names if suits else None)
-    # Names that are the same numbers in another order, as for numbered folders, take their place.
-    stored = (
-        None if model.has_numbered_classes and set(names or ()) == set(model.classes or ()) else model.classes
-    )
+    # Stored classes 0, 1, 2, ... are only the outputs' places, and names take over from them.
+    stored = None if names and model.has_numbered_classes else model.classes
     classes = Classes(model.class_count, stored, names, data.options.label_offset)
     threshold = next(each for each in (run.threshold, model.threshold, USUAL_THRESHOLD) if each is not None)
     if not 0 <= threshold <= 1:

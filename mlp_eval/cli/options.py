@@ -18,13 +18,6 @@ def _fraction(_: click.Context, __: click.Parameter, value: float | None) -> flo
     return value
 
 
-def _image_shape(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
-    sizes = [] if text is None else text.replace("x", ",").split(",")
-    if not all(size.strip().isdecimal() for size in sizes):
-        raise click.BadParameter(f"{text} is not H,W or H,W,3 or 3,H,W.")
-    return list(map(int, sizes)) or None
-
-
 def fraction(name: str, help: str) -> Decorator[Any]:
     return click.option(name, type=float, callback=_fraction, metavar="0..1", help=help)
 
@@ -123,7 +116,6 @@ rows = _group(
     click.option("--prepare", type=_choice("digit", "resize"), help="How to fit image files to the model."),
     click.option(
         "--image-shape",
-        callback=_image_shape,
         metavar="H,W[,3]",
         help="How the model lays out an image, if not as a grey square.",
     ),

@@ -12,6 +12,9 @@ from mlp_eval.data.parts import joined, sample_spans, spans
 from mlp_eval.data.source import Numbers, Parts, Pictures, Request, Source
 from mlp_eval.errors import UsageError, listing
 
+LABEL_NAMES = (
+    r"(?i)^(?!.*(pred|hat|prob))(.*(label|target)|(.*[\W_])?[yt]($|[\W_])|y(test|train|val|true|s$|\d))"
+)
 SPLITS = {"test": r"(?i)test|t10k", "train": r"(?i)train"}
 
 
@@ -23,11 +26,13 @@ class ArraySet(Source):
         split: str | None = None,
         is_idx: bool = False,
         roles: tuple[int, int | None] | None = None,
+        name_lists: dict[str, LazyArray] | None = None,
     ) -> None:
         self.name, self.split = name, split
         self.keys, self.arrays = list(arrays), list(arrays.values())
         self.is_idx = is_idx  # the format of MNIST's images
         self.roles = roles  # which arrays are the features and the labels, where that is no question
+        self.name_lists = name_lists or {}  # the arrays of text, of any split or none
 
     def _array(self, request: Request) -> LazyArray:
         assert not isinstance(request, Pictures)

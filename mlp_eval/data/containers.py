@@ -1,6 +1,7 @@
 """Finds the named arrays in a folder of idx files, an npz or a pickle."""
 
 import os
+import re
 from collections.abc import Generator
 from contextlib import contextmanager
 from functools import partial
@@ -8,8 +9,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from mlp_eval.data.array_sets import LABEL_NAMES
 from mlp_eval.data.arrays import LazyArray, in_memory, open_idx, open_npy
 from mlp_eval.errors import FileError
+from mlp_eval.files import limits
 from mlp_eval.files.content import kind_of_file, read_whole
 
 
@@ -50,15 +53,36 @@ def pickled_arrays(path: str) -> dict[str, LazyArray]:
     from mlp_eval.files import pickles
 
     tree = pickles.loads(read_whole(path))
-    if isinstance(tree, list) and len(tree) in (2, 3) and all(isinstance(pair, list) for pair in tree):
+    if isinstance(tree, list) and len(tree) in (2, 3) and all(map(_is_pair_of_arrays, tree)):
         tree = {"x_train": tree[0][0], "y_train": tree[0][1], "x_test": tree[-1][0], "y_test": tree[-1][1]}
     elif isinstance(tree, list):
         tree = {f"item {at}": values for at, values in enumerate(tree)}
     elif not isinstance(tree, dict):
         tree = {"x": tree}
-    arrays = {str(key): np.array(values) if _is_flat_list(values) else values for key, values in tree.items()}
-    return {key: in_memory(path, values) for key, values in arrays.items() if isinstance(values, np.ndarray)}
+    arrays = {str(key): _as_array(values) for key, values in tree.items()}
+    found = {key: in_memory(path, values) for key, values in arrays.items() if isinstance(values, np.ndarray)}
+    for key, value in arrays.items():
+        # Another array must not be taken in place of labels that could not be read.
+        if isinstance(value, pickles.Record) and (not found or re.search(LABEL_NAMES, key)):
+            raise FileError(
+                f"{key} in it is a {value.name}, not an array. Save it as NumPy arrays or as CSV."
+            )
+    return found
 
 
-def _is_flat_list(values: Any) -> bool:
-    return isinstance(values, list) and all(isinstance(value, (int, float)) for value in values)
+def _is_pair_of_arrays(item: Any) -> bool:
+    return isinstance(item, list) and len(item) == 2 and isinstance(item[0], np.ndarray)
+
+
+def _as_array(values: Any) -> Any:
+    """A list of numbers, of texts, or of equal rows of numbers. Anything else stays as it is."""
+    if _is_list_of(values, str):
+        return np.array(values, object)
+    if _is_list_of(values, list) and len(set(map(len, values))) == 1:
+        limits.check(8 * len(values) * len(values[0]), limits.UNPACKED_BYTES, "bytes after decompression")
+        return np.array(values) if all(_is_list_of(row, (int, float)) for row in values) else values
+    return np.array(values) if _is_list_of(values, (int, float)) else values
+
+
+def _is_list_of(values: Any, kinds: type | tuple[type, ...]) -> bool:
+    return isinstance(values, list) and all(isinstance(value, kinds) for value in values)

@@ -70,7 +70,7 @@ def load_data(
     label_offset: int = 0,
     transpose_images: bool = False,
     prepare: str | None = None,
-    image_shape: Sequence[int] | None = None,
+    image_shape: str | Sequence[int] | None = None,
     pixel_range: int | None = None,
     limit: int | None = None,
     usual_split: str = "test",
@@ -89,7 +89,7 @@ def load_data(
         label_offset=label_offset,
         transpose_images=transpose_images,
         prepare=prepare,
-        image_shape=tuple(image_shape) if image_shape else None,
+        image_shape=None if image_shape is None else _sizes(image_shape),
         pixel_range=pixel_range,
         limit=limit,
         usual_split=usual_split,
@@ -110,6 +110,13 @@ def _texts(columns: str | int | Sequence[str | int]) -> tuple[str, ...]:
     return (str(columns),) if isinstance(columns, (str, int)) else tuple(map(str, columns))
 
 
+def _sizes(shape: str | Sequence[int]) -> tuple[int, ...]:
+    sizes = shape.replace("x", ",").split(",") if isinstance(shape, str) else list(map(str, shape))
+    if not all(size.strip().isdecimal() for size in sizes):
+        raise UsageError(f"--image-shape {shape} is not H,W or H,W,3 or 3,H,W.")
+    return tuple(map(int, sizes))
+
+
 def _catalogued(name: str, options: DataOptions, cache: Cache) -> Dataset:
     split = options.split or options.usual_split
     images, labels = (
@@ -127,10 +134,17 @@ def as_dataset(data: Any, labelled: bool) -> Dataset:
         return load_data(data)
     if labelled and not (isinstance(data, (tuple, list)) and len(data) == 2):
         raise UsageError("The data must come from load_data, or be a (features, labels) pair.")
+    labels: Any
     features, labels = data if labelled else (data, None)
-    return Dataset(
-        "arrays", lambda _: _in_memory(features), DataOptions(), _array(labels) if labelled else None
-    )
+    options = DataOptions()
+    apart: Source | None = _array(labels) if labelled else None
+    if _has_named_columns(labels) and len(labels.columns) > 1:  # one-hot, and headed by the classes
+        options, apart = DataOptions(label_column=_texts(labels.columns)), _in_memory(labels)
+    return Dataset("arrays", lambda _: _in_memory(features), options, apart)
+
+
+def _has_named_columns(values: Any) -> bool:
+    return any(isinstance(name, str) for name in getattr(values, "columns", ()))
 
 
 def _in_memory(features: Any) -> Source:
@@ -138,7 +152,7 @@ def _in_memory(features: Any) -> Source:
         isinstance(name, str) for name in getattr(features, "index", [0])
     ):
         features = features.to_frame().T  # a Series that is one row
-    if any(isinstance(name, str) for name in getattr(features, "columns", ())):
+    if _has_named_columns(features):
         from mlp_eval.data.tables.frame import Frame
 
         return Frame(features)

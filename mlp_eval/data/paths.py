@@ -46,8 +46,9 @@ def _open_container(path: str, kind: str, options: DataOptions) -> ArraySet | No
     arrays = find[kind](path)
     if kind == "folder" and not arrays:
         return None
+    texts = {key: array for key, array in arrays.items() if array.dtype.kind in "OSU"}
     split, arrays = of_split(arrays, options.split, options.usual_split)
-    return ArraySet(path, arrays, split, is_idx=kind == "folder")
+    return ArraySet(path, arrays, split, is_idx=kind == "folder", name_lists=texts)
 
 
 def open_labels(path: str, options: DataOptions) -> Source:

@@ -46,6 +46,8 @@ def expect_replaceable_by_report(path: str) -> None:
 
 def _open_descriptor(path: str) -> int | None:
     """Which of this process's open files the path is. `>> log.txt` makes /dev/stdout an ordinary file."""
+    if path == "-":
+        return STDOUT
     if numbered := re.fullmatch(r"/(dev|proc/self)/fd/(\d{1,6})", path):
         return int(numbered[2])
     for descriptor in STDOUT, STDERR:

@@ -106,22 +106,21 @@ def compare(
 
 
 def _with_common_classes(a: Model, b: Model) -> list[Model]:
-    """Both with their classes in one order. A model that names no classes takes the other's names."""
+    """Both models with their classes in one order, where both name them."""
     if a.class_count != b.class_count:
         raise UsageError(
             f"{a.source} has {a.class_count} classes, but {b.source} has {b.class_count}. "
             "They cannot be scored on the same labels."
         )
     labels_a, labels_b = _labels(a), _labels(b)
-    if labels_a and labels_b and labels_a != labels_b:
-        if set(labels_a) == set(labels_b):
-            return [a, _in_class_order(b, [labels_b.index(label) for label in labels_a], a)]
-        if not a.class_names or a.class_names != b.class_names:
-            raise UsageError(
-                f"The two models name different classes, such as {min(set(labels_a) ^ set(labels_b))}."
-            )
+    if not (labels_a and labels_b) or labels_a == labels_b:
         return [a, b]
-    return [_named_like(a, b), _named_like(b, a)]
+    if set(labels_a) == set(labels_b):
+        return [a, _in_class_order(b, [labels_b.index(label) for label in labels_a], a)]
+    if not a.class_names or a.class_names != b.class_names:
+        odd = min(set(labels_a) ^ set(labels_b))
+        raise UsageError(f"The two models name different classes, such as {odd}.")
+    return [a, b]
 
 
 def _in_class_order(model: Model, order: list[int], first: Model) -> Model:
@@ -138,10 +137,3 @@ def _in_class_order(model: Model, order: list[int], first: Model) -> Model:
 
 def _labels(model: Model) -> tuple[str, ...] | None:
     return model.class_names if model.has_numbered_classes else model.classes
-
-
-def _named_like(model: Model, other: Model) -> Model:
-    classes = other.classes if model.has_numbered_classes else model.classes
-    return model._replace(
-        classes=classes or model.classes, class_names=model.class_names or other.class_names
-    )

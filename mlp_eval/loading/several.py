@@ -5,7 +5,7 @@ from typing import Any
 
 from mlp_eval.binding.statements import Statements, items, only_the_open, state, with_known_facts
 from mlp_eval.errors import MissingFacts, UsageError
-from mlp_eval.loading.single import ModelOptions, flag, read_or_ask
+from mlp_eval.loading.single import ModelOptions, flag, read_or_ask, with_neighbours
 from mlp_eval.model import Model
 from mlp_eval.weights.choices import Choices
 
@@ -26,12 +26,15 @@ def open_models(paths: Sequence[str], shared: ModelOptions, own: Sequence[ModelO
         models.append(state(model, filling._replace(**_given(options.statements))))
     if missing:
         raise MissingFacts.together(missing)
+    # Models that all have feature names may still need to be told the columns of this table.
+    if names := unused.pop("feature_names", None):
+        models = [state(model, Statements(feature_names=names)) for model in models]
     for name, value in unused.items():
         if not any(_is_known_already(model, name, value) for model in models):
             raise UsageError(
                 f"{flag(name)} fills only what is open, and no model leaves that open. Leave it out."
             )
-    return models
+    return list(map(with_neighbours, models))
 
 
 def _given(options: Choices | Statements) -> dict[str, Any]:
@@ -56,8 +59,8 @@ def _is_known_already(model: Model, name: str, value: Any) -> bool:
     match name:
         case "scale":
             return str(value).strip().lower() == (model.scaling.name if model.scaling else "none")
-        case "class_names" | "feature_names":
-            return bool(tuple(items(value)) == getattr(model, name))
+        case "class_names":
+            return tuple(items(value)) in (model.class_names, model.classes)
         case "activation" | "batchnorm" | "structure" | "output_activation":
             try:
                 state(model._replace(options_overrule=False), Statements(**{name: value}))

@@ -9,8 +9,9 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.binding.statements import Names, Statements, items, state, with_known_facts
 from mlp_eval.data.dataset import Dataset, as_dataset, load_data
-from mlp_eval.errors import MissingFacts, Question, UsageError
+from mlp_eval.errors import MissingFacts, Question, UsageError, listing
 from mlp_eval.model import ANSWERED_IN_A_RUN, Model
+from mlp_eval.scaling import scale_question
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
 from mlp_eval.weights.choices import Choices, activation_question
@@ -22,6 +23,7 @@ ALLOWED = {
     "structure": ("chain",),
     "layout": ("in-out", "out-in"),
 }
+NAME_LISTS = ("activation", "layer_order", "class_names", "feature_names")
 
 
 class ModelOptions(NamedTuple):
@@ -33,8 +35,9 @@ class ModelOptions(NamedTuple):
         for name, allowed in ALLOWED.items():
             if given.get(name) not in (None, *allowed):
                 raise UsageError(f"{name} must be {' or '.join(allowed)}.")
-        if given.get("layer_order"):
-            given["layer_order"] = items(given["layer_order"])
+        for name in NAME_LISTS:
+            if given.get(name) is not None:
+                given[name] = items(given[name])
         choices = Choices(**{name: given[name] for name in Choices._fields if name in given})
         return cls(choices, Statements(**{name: given[name] for name in Statements._fields if name in given}))
 
@@ -45,7 +48,17 @@ def open_model(path: str, options: ModelOptions) -> Model:
     for name, value in options.choices._asdict().items():
         if value is not None and name not in model.facts:
             raise UsageError(f"{path} leaves nothing open that {flag(name)} could state. Leave it out.")
-    return with_known_facts(state(model, options.statements))
+    return with_neighbours(with_known_facts(state(model, options.statements)))
+
+
+def with_neighbours(model: Model) -> Model:
+    """A scaler in the model's folder leaves the scaling open, also for a conversion that is moved away."""
+    if model.has_scaling or model.question("scale"):
+        return model
+    from mlp_eval.weights.neighbours import saved_scalers
+
+    scalers = saved_scalers(model.source)
+    return model.asking(scale_question(f"{listing(scalers, 3)} lies beside the model")) if scalers else model
 
 
 def flag(name: str) -> str:

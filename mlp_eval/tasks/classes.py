@@ -9,6 +9,8 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError, UsageError, listing
 
+MOSTLY_CLASSES = 0.8
+
 
 def _number(label: Any) -> float | None:
     try:
@@ -46,14 +48,18 @@ class Classes:
     ) -> None:
         self.names = list(names or stored or map(str, range(count)))
         self.is_named = any(_number(name) is None for name in (*(names or ()), *(stored or ())))
-        self.offset = offset
+        numbered = {_number(name) for name in names or ()}
+        # Names that are the labels themselves, in any order, leave nothing for the offset to do.
+        self.offset = offset = 0 if not stored and numbered == set(range(offset, offset + count)) else offset
         self._by_text = {
             _composed(name): index for source in (names, stored) for index, name in enumerate(source or ())
         }
         self._by_folded_text = {name.casefold(): index for name, index in self._by_text.items()}
         if len(self._by_folded_text) < len(self._by_text):
             self._by_folded_text = {}
-        self._by_value = self._values(count, stored, None if offset else names)
+        self._by_value = self._values(
+            count, stored, None if offset and numbered != set(range(count)) else names
+        )
         numbers = [number for number in map(_number, stored or names or ()) if number is not None]
         self.differ_only_as_text = len(set(numbers)) < len(numbers)  # such as 1.1 and 1.10
         self._is_positional = self._by_value == {index: index for index in range(count)}
@@ -86,22 +92,16 @@ class Classes:
     def could_label(self, tally: Mapping[float | str, int]) -> bool:
         """Labels in another coding count too: they must end in an error, not in another column's use."""
         count, rows = len(self.names), sum(tally.values())
-        if len(tally) > 2 * count:  # some may be one class in two letter cases
-            return False
+        # A few stray values must not rule out the true column in favour of some flag.
+        commonest = sorted(tally, key=tally.__getitem__, reverse=True)[: 2 * count]
+        if sum(tally[value] for value in commonest if self.index(value) >= 0) >= MOSTLY_CLASSES * rows:
+            return True
         is_coding = all(isinstance(value, str) or value.is_integer() for value in tally)
         is_recoded = is_coding and 1 < len(tally) <= min(count, rows / 4)
-        return is_recoded or set(tally) <= set(range(1, count + 1)) or self.has_all(tally)
+        return is_recoded or set(tally) <= set(range(1, count + 1))
 
     def has_all(self, labels: Iterable[Any]) -> bool:
         return all(self.index(label) >= 0 for label in labels)
-
-    def order_of_columns(self, titles: Sequence[str]) -> list[int] | None:
-        """For each class, which of these one-hot columns it heads, plainly or as in species_cat."""
-        for names in titles, [title.split("_", titles[0].count("_"))[-1] for title in titles]:
-            indices = list(map(self.index, names))
-            if sorted(indices) == list(range(len(self.names))):
-                return sorted(range(len(indices)), key=indices.__getitem__)
-        return None
 
     def from_column(self, labels: Array, first_row: int) -> Array:
         """A class number for each label."""
@@ -145,6 +145,10 @@ class Classes:
 
     def from_hot(self, labels: Array, first_row: int) -> Array:
         """A (rows, classes) truth table from columns of 0 and 1."""
+        if self.offset:
+            raise UsageError(
+                "The labels are one-hot, so they have no first number. Leave out --label-offset."
+            )
         if labels.shape[1] != len(self.names):
             raise FileError(
                 f"its labels have {labels.shape[1]} columns, but the model has {len(self.names)} classes."

@@ -15,12 +15,12 @@ SCALER_CLASS = rb"(?s).{0,24}sklearn\.(preprocessing\._?data|compose\._column|de
 
 
 def saved_scalers(model_path: str) -> list[str]:
-    """The files in the model's folder that hold a scaler, by their names or their first bytes."""
+    """The names of the files in the model's folder that hold a scaler, by name or by first bytes."""
     folder = os.path.dirname(model_path)
     with suppress(OSError), os.scandir(folder or ".") as entries:
         names = sorted(entry.name for entry in islice(entries, MOST_ENTRIES) if entry.is_file())
-        paths = [os.path.join(folder, name) for name in names if name != os.path.basename(model_path)]
-        return list(filter(_is_scaler, paths))
+        others = [name for name in names if name != os.path.basename(model_path)]
+        return [name for name in others if _is_scaler(os.path.join(folder, name))]
     return []
 
 

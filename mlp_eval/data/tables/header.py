@@ -63,8 +63,15 @@ class FirstRows:
         if filled < needed and cells[0] and not (len(cells) < self.width and self._has_row_names()):
             return False
         under_numbers = self._under_numbers(cells)
+        has_label = any(
+            cell in column
+            for cell, column, numeric in zip(cells, self.columns, self.is_numeric, strict=False)
+            if cell and not numeric
+        )
         if any(map(is_number, under_numbers)):
-            return self._numbers_the_columns(line, under_numbers)
+            return not has_label and self._numbers_the_columns(line, under_numbers)
+        if under_numbers == [cells[0]] == [""] and not has_label:  # pandas' index beside a column of text
+            return self._has_row_names()
         return not all(cell.lower() in MISSING for cell in under_numbers)
 
     def _has_row_names(self) -> bool:
@@ -92,7 +99,10 @@ class FirstRows:
         )
         if not (is_run or is_two_runs or (numbers == counting[1:] and len(numbers) > 1)):
             return False
-        has_fractions = any(re.search(r"\d[.,]\d", cell) for column in self.columns for cell in column)
+        has_fractions = any(
+            2 * sum(bool(re.search(r"\d[.,]\d", cell)) for cell in column) > len(column)
+            for column in self.columns
+        )
         has_names = any(cell.lower() not in MISSING and not is_number(cell) for cell in cells)
         has_index = not cells[0] and numbers[0] == "0" and self._has_row_names()
         if len(numbers) >= 6 or (has_names and len(numbers) > 1) or has_index:

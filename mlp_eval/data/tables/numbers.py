@@ -1,14 +1,18 @@
 """Reads numbers as a table writes them, with its decimal mark and its mark for thousands."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import compress
+
+from mlp_eval.data.tables.lines import split_rows
 
 OTHER_MARK = {".": ",", ",": "."}
 GAPS = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 LEAD = r"[-+\N{MINUS SIGN}]?[1-9]\d{0,2}"
 WITH_GAPS = rf"{LEAD}([{GAPS}]\d{{3}})+([.,]\d+)?"  # 43 396,35
 AMBIGUOUS = rf"{LEAD}[.,]\d{{3}}"  # 1,234 or 1.234
+SOME_LINES = 100
 
 
 def _grouped(thousands: str) -> str:
@@ -51,19 +55,25 @@ def is_number(cell: str) -> bool:
 class NumberFormat:
     """One table's marks. The whole file is searched for them, so a late one counts as an early one does."""
 
-    def __init__(self, separator: str, read_blocks: Callable[[], Iterable[str]]) -> None:
+    def __init__(
+        self, separator: str, is_numeric: list[bool], read_blocks: Callable[[], Iterable[list[str]]]
+    ) -> None:
         self.separator = separator
+        self._is_numeric = is_numeric
         self._read_blocks = read_blocks
 
     @cached_property
     def decimal_mark(self) -> str | None:
         """None where nothing shows it, in a semicolon table: those mostly come with decimal commas."""
-        for text in self._read_blocks():
-            if "," in text and self._has_cell(text, _fraction(",")):
-                return ","
-            if "." in text and (
-                self.separator == "," or self._has_cell(text, _fraction("."), is_quoted=False)
-            ):
+        for lines in self._read_blocks():
+            if self._has_cell(lines, ",", _fraction(",")):
+                # A column that is not in use, such as a list of tags, may look like the other kind.
+                dots, commas = (
+                    set(self._columns(lines[:SOME_LINES], mark, _fraction(mark))) for mark in ".,"
+                )
+                return "." if len(dots) > len(commas) else ","
+            is_plain_csv = self.separator == "," and any("." in line for line in lines)
+            if is_plain_csv or self._has_cell(lines, ".", _fraction(".")):
                 return "."
         return None if self.separator == ";" else "."
 
@@ -71,15 +81,21 @@ class NumberFormat:
     def _groups_thousands(self) -> bool:
         if not self.decimal_mark:
             return False
-        pattern = _grouped(OTHER_MARK[self.decimal_mark])
-        return any(self._has_cell(text, pattern) for text in self._read_blocks())
+        mark = OTHER_MARK[self.decimal_mark]
+        return any(self._has_cell(lines, mark, _grouped(mark)) for lines in self._read_blocks())
 
-    def _has_cell(self, text: str, pattern: str, is_quoted: bool = True) -> bool:
-        """In a comma-separated table, a number with a comma in it must be quoted."""
-        if self.separator == "," and is_quoted:
-            return '"' in text and bool(re.search(rf'(?<![^,\n ])"({pattern})"', text))
-        edge = rf'"\n {self.separator}'
-        return bool(re.search(rf"(?<![^{edge}])({pattern})(?![^{edge}])", text))
+    def _has_cell(self, lines: list[str], mark: str, pattern: str) -> bool:
+        return next(self._columns(lines, mark, pattern), None) is not None
+
+    def _columns(self, lines: list[str], mark: str, pattern: str) -> Iterator[int]:
+        """The column of each cell of that form. Only numeric ones count, since a note may hold a time."""
+        sign = '"' if mark == self.separator else mark  # a cell that holds the separator is quoted
+        likely = [line for line in lines if sign in line and not line.count('"') % 2]
+        form = re.compile(pattern)
+        for _, cells in split_rows(likely, self.separator):
+            for at, cell in compress(enumerate(cells), self._is_numeric):
+                if mark in cell and form.fullmatch(cell.strip()):
+                    yield at
 
     def read(self, cell: str) -> float | None:
         """None if the cell is no number, or if its mark could mean either."""

@@ -11,10 +11,11 @@ from mlp_eval.errors import FileError
 Cell = float | str
 
 ID_NAMES = (
-    r"(?i:index|idx|key|uuid|#|(row|image)[ _]?(id|num\w*)?|((s[lr]?|serial)\.?[ _]?)?no\.?)"
+    r"(?i:index|idx|uuid|#|(row|image)[ _]?(id|num\w*)?|((s[lr]?|serial)\.?[ _]?)?no\.?)"
     r"|.*([\W_](?i:id)|[a-z](Id|ID))"  # customer_id and PassengerId, but not paid
 )
 MOSTLY_DISTINCT = 0.9  # an id may repeat now and then; a code such as store_id repeats all the time
+FEW_VALUES = 5  # so few may be in order by chance
 
 
 def plain_name(name: str) -> str:
@@ -96,6 +97,12 @@ class Table(Source):
         tally = self.tally(at)
         is_whole = all(isinstance(value, str) or value.is_integer() for value in tally)
         return is_whole and len(tally) >= MOSTLY_DISTINCT * tally.total()
+
+    def rises(self, at: int) -> bool:
+        """Whether the first cells are whole or decimal numbers in rising order, as times and serials are."""
+        cells = self.first_cells(at)
+        numbers = [float(cell) for cell in cells if re.fullmatch(r"-?\d+(\.\d+)?", cell)]
+        return len(numbers) == len(cells) and len(set(numbers)) > FEW_VALUES and numbers == sorted(numbers)
 
     def counts_rows(self, at: int) -> bool:
         cells = self.first_cells(at)

@@ -35,7 +35,7 @@ class TextTable(Table):
             self.layout.is_numeric,
         )
         self.numbers = NumberFormat(
-            self.layout.separator, lambda: ("\n".join(lines) for _, lines in self._lines())
+            self.layout.separator, self.is_numeric, lambda: (lines for _, lines in self._lines())
         )
 
     def take_first_row_as_header(self) -> None:
