@@ -1,12 +1,11 @@
 """How good is this saved multi-layer perceptron on this labelled data?"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
-from mlp_eval.errors import DownloadError, FileError, MissingFacts, MlpEvalError, UsageError
-
+TYPE_CHECKING = False  # not from typing, so that the command line is set up before anything slow is imported
 if TYPE_CHECKING:
     from mlp_eval.data.dataset import Dataset, load_data
+    from mlp_eval.errors import DownloadError, FileError, MissingFacts, MlpEvalError, UsageError
     from mlp_eval.jobs.comparison import Comparison, compare
     from mlp_eval.jobs.evaluation import evaluate
     from mlp_eval.jobs.prediction import Predictions, predict
@@ -43,6 +42,7 @@ __all__ = [
 
 # Imported on first use, so that `mlp-eval --help` does not wait for NumPy.
 _HOMES = {
+    **dict.fromkeys(("DownloadError", "FileError", "MissingFacts", "MlpEvalError", "UsageError"), "errors"),
     "Comparison": "jobs.comparison",
     "compare": "jobs.comparison",
     "Dataset": "data.dataset",
@@ -60,7 +60,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

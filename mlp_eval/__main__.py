@@ -1,13 +1,13 @@
 """Sets up the process for the command line, which the library itself never does."""
 
 import gc
+import io
 import os
 import sys
 import warnings
-from typing import Any, NoReturn
 
 
-def run() -> NoReturn:
+def run() -> None:
     gc.set_threshold(100_000)  # first, since imports make many objects and no garbage
     from mlp_eval.cli.main import main
     from mlp_eval.jobs.parallel import BLAS_THREAD_VARIABLES
@@ -18,8 +18,8 @@ def run() -> NoReturn:
     warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, and about sizes that we check
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w")  # noqa: SIM115
-    stdout: Any = sys.stdout
-    stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Every file is closed and stdout is flushed, so the interpreter's slow teardown has nothing to do.
     os._exit(main(sys.argv[1:]))
 

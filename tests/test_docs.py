@@ -69,9 +69,11 @@ def test_the_python_example_runs(shared, capsys):
     assert capsys.readouterr().out.startswith("0.9352")
 
 
-def test_the_weights_example_loads():
-    Path("net.json").write_text(blocks("docs/weights.md", "json")[0])
-    assert mlp_eval.load_model("net.json").sizes == [2, 2, 1]
+def test_the_weights_examples_load():
+    chain, steps = blocks("docs/weights.md", "json")
+    for example in chain, steps:
+        Path("net.json").write_text(example)
+        assert mlp_eval.load_model("net.json").sizes == [2, 2, 1]
 
 
 def test_every_key_of_a_result_is_defined(cli):

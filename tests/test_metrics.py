@@ -166,7 +166,7 @@ def test_every_product_has_the_batch_size_and_no_row_is_lost(monkeypatch, batch_
     layers, features = random_layers(5, 6, 3, dtype="f8"), np.random.default_rng(0).normal(size=(2500, 5))
     model, shapes, matmul = saved_model(layers, scale="none"), [], np.matmul
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", threads)
-    monkeypatch.setattr(scoring, "BLOCK_BYTES", (9000, 9000))
+    monkeypatch.setattr(scoring, "BLOCK_BYTES", 9000)
     monkeypatch.setattr(np, "matmul", lambda a, b: shapes.append((1, *a.shape)[-3:]) or matmul(a, b))
     found = mlp_eval.predict(model, features, batch_size=batch_size)
     assert found.predicted.tolist() == logits(layers, features).argmax(axis=1).tolist()

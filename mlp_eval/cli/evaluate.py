@@ -46,9 +46,11 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
       mlp-eval evaluate --batch-size 100
       mlp-eval evaluate --weights net.keras --data test.csv --report net.html
     """
+    import numpy  # noqa: F401  # first, or the thread below would import it against this one
+
     weights, source = given["weights"], given["data"]
     cache = cache_of(console, given)
-    if (source or "mnist") in catalogue.DATASETS and not given["example"]:  # while NumPy is imported
+    if (source or "mnist") in catalogue.DATASETS and not given["example"]:  # while the rest loads
         cache.check_ahead(catalogue.dataset_entries(source or "mnist", given["split"] or "test")[0])
     from mlp_eval.cli.job import Job
     from mlp_eval.jobs import evaluation

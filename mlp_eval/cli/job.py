@@ -44,6 +44,8 @@ class Job:
     def load(self, weights: str | None, sources: Sequence[str]) -> tuple[Model, list[Dataset]]:
         """The model, which may have open questions, and a dataset for each source."""
         path = default_weights(self.cache) if weights is None else weights
+        if not self.options["fit_on"]:  # the model first, so that a fault in it costs no download
+            return open_model(path, ModelOptions.of(**self.options)), self._datasets(sources, [])[0]
         datasets, (training,) = self._datasets(sources, [self.options["fit_on"]])
         return open_model(path, ModelOptions.of(**self.options | {"fit_on": training})), datasets
 

@@ -12,7 +12,7 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.files.content import is_plain, open_unpacked, unchanged
+from mlp_eval.files.content import HEAD_BYTES, is_plain, open_unpacked, unchanged
 from mlp_eval.files.faults import reading
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -52,8 +52,8 @@ def open_idx(path: str) -> LazyArray:
         return _streamed(path, path, lambda: open_unpacked(path), *_idx_header(file))
 
 
-def idx_in_memory(name: str, content: bytes) -> LazyArray:
-    offset, shape, dtype = _idx_header(io.BytesIO(content))
+def idx_in_memory(name: str, content: bytes | memoryview) -> LazyArray:
+    offset, shape, dtype = _idx_header(io.BytesIO(content[:HEAD_BYTES]))
     return in_memory(name, np.frombuffer(content, dtype, offset=offset).reshape(shape))
 
 

@@ -25,7 +25,7 @@ from mlp_eval.tasks.result import Setup
 from mlp_eval.tasks.task import Scores
 
 LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms
-BLOCK_BYTES = (2_000_000, 4_000_000)  # small blocks start sooner, and large ones cost less for each row
+BLOCK_BYTES = 4_000_000
 MOST_BLOCK_ROWS = 16_384
 
 
@@ -103,9 +103,11 @@ class Pass:
         requests = [request for scorer in self.scorers for request in scorer.plan.selection.requests]
         total = self.scorers[0].setup.rows
         products = sum(scorer.graph.weight_count for scorer in self.scorers)
+        # glibc maps fresh pages for each large array until a larger one was freed, which is slow.
+        np.empty(BLOCK_BYTES, np.uint8)
         with (
-            closing(self.data.blocks(requests, self._block_rows(total or 0))) as blocks,
             cores(is_long_job=(total or 0) * products > LONG_JOB_PRODUCTS) as workers,
+            closing(self.data.blocks(requests, self._block_rows(total, workers))) as blocks,
             closing(ordered_map(self._score, blocks, workers)) as scored,
         ):
             for views in scored:
@@ -116,15 +118,16 @@ class Pass:
     def _score(self, block: Block) -> list[Scored]:
         return [scorer.score_block(block) for scorer in self.scorers]
 
-    def _block_rows(self, total_rows: int) -> int:
-        """How many rows to read at a time: whole batches, a few megabytes with their scores."""
+    def _block_rows(self, total_rows: int | None, workers: int) -> int:
+        """Whole batches: a few megabytes with their scores, or less if each thread would not get a block."""
         plans = [scorer.plan for scorer in self.scorers]
         widths = {plan.selection.features: plan.graph.input_width for plan in plans}
         row_bytes = sum(width * self.data.source.value_bytes(request) for request, width in widths.items())
         row_bytes += sum(4 * plan.model.class_count for plan in plans)
-        fewest, most = (size // row_bytes for size in BLOCK_BYTES)
-        rows = min(max(fewest, total_rows // 16), most, MOST_BLOCK_ROWS)
-        return max(1, rows // self.batch_size) * self.batch_size
+        batches = min(BLOCK_BYTES // row_bytes, MOST_BLOCK_ROWS) // self.batch_size
+        if total_rows:
+            batches = min(batches, math.ceil(total_rows / workers / self.batch_size))
+        return max(1, batches) * self.batch_size
 
 
 def _fastest_batch_size(model: Model) -> int:

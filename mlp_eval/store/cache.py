@@ -30,7 +30,7 @@ class Cache:
         self.progress = progress
         self.fetched: list[Entry] = []
         self._failed_mirrors: set[str] = set()
-        self._ahead: dict[Entry, SimpleQueue[bytes | None]] = {}
+        self._ahead: dict[Entry, SimpleQueue[memoryview | None]] = {}
 
     def _path(self, entry: Entry) -> str:
         return os.path.join(self.folder, entry.folder, entry.name)
@@ -45,7 +45,7 @@ class Cache:
         self.read(entry)
         return self._path(entry)
 
-    def read(self, entry: Entry) -> bytes:
+    def read(self, entry: Entry) -> bytes | memoryview:
         """The very bytes that were verified."""
         path = self._path(entry)
         content = self._ahead.pop(entry).get() if entry in self._ahead else _intact_content(path, entry)
@@ -72,12 +72,13 @@ class Cache:
         return content
 
 
-def _intact_content(path: str, entry: Entry) -> bytes | None:
+def _intact_content(path: str, entry: Entry) -> memoryview | None:
+    import numpy as np
+
     try:
         if os.path.getsize(path) != entry.size:
             return None
-        with open(path, "rb", buffering=0) as file:
-            content = file.read()
+        content = np.fromfile(path, np.uint8).data  # NumPy asks for huge pages, which are quicker to fill
     except OSError:
         return None
     return content if hashlib.sha256(content).hexdigest() == entry.sha256 else None

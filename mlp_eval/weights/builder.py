@@ -106,11 +106,12 @@ def validated(model: Model) -> Model:
         refuse(first, f"takes {inputs} values, not the whole input of shape {model.input_shape}")
     if (scaling := model.scaling) and {scaling.shift.size, scaling.divisor.size} - {1, inputs}:
         raise FileError(f"its scaling, {scaling.name}, does not have one value for each of {inputs} inputs.")
+    if scaling and scaling.columns and len(scaling.columns) != inputs:
+        raise FileError(f"its scaling names {len(scaling.columns)} columns, but it has {inputs} inputs.")
     for what, names, count in (
         ("classes", model.classes, model.class_count),
         ("class names", model.class_names, model.class_count),
         ("feature names", model.feature_names, inputs),
-        ("names of scaled columns", scaling and scaling.columns, inputs),
     ):
         if names and not len(names) == len(set(names)) == count:
             raise FileError(f"it has {len(set(names))} distinct {what}, but the layers need {count}.")
