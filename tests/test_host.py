@@ -83,10 +83,14 @@ def test_a_read_only_file_is_not_replaced(cli, model, command):
 
 
 @pytest.mark.parametrize("rows", [10, 300_000], ids=["cut short", "as long"])
-def test_an_array_that_is_rewritten_during_the_pass_is_an_error(rows):
+@pytest.mark.parametrize("limit", [None, 290_000])
+def test_an_array_that_is_rewritten_during_the_pass_is_an_error(rows, limit):
     np.save("x.npy", np.zeros((300_000, 4)))
     np.save("y.npy", np.zeros(300_000))
-    model, data = saved_model(random_layers(4, 2), scale="none"), mlp_eval.load_data("x.npy", labels="y.npy")
+    model, data = (
+        saved_model(random_layers(4, 2), scale="none"),
+        mlp_eval.load_data("x.npy", labels="y.npy", limit=limit),
+    )
     with pytest.raises(mlp_eval.FileError, match="changed while it was being read"):
         mlp_eval.evaluate(model, data, on_predictions=lambda _: np.save("x.npy", np.ones((rows, 4))))
 

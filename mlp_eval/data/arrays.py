@@ -86,14 +86,15 @@ def _streamed(
 
     # Read, not mapped: a mapped file that is cut short kills the process with SIGBUS.
     def read(spans: Iterable[range]) -> Runs:
-        with reading(name), unchanged(path, opened), opener() as file:
+        with reading(name), opener() as file:
             limits.check(row_bytes, 8 * limits.FEATURES, "bytes in a row")
             file.read(offset)
             position = 0
             for span in spans:
-                if span.start != position:
-                    file.seek(offset + span.start * row_bytes)
-                content, position = file.read(len(span) * row_bytes), span.stop
+                with unchanged(path, opened):
+                    if span.start != position:
+                        file.seek(offset + span.start * row_bytes)
+                    content, position = file.read(len(span) * row_bytes), span.stop
                 if len(content) < len(span) * row_bytes:
                     held = (file.seek(0, os.SEEK_END) - offset) // row_bytes
                     raise FileError(
@@ -111,14 +112,15 @@ def _column_major(path: str, offset: int, shape: tuple[int, ...], dtype: np.dtyp
     total, columns, opened = shape[0], math.prod(shape[1:]), os.stat(path)
 
     def read(spans: Iterable[range]) -> Runs:
-        with reading(path), unchanged(path, opened), open(path, "rb", buffering=0) as file:
+        with reading(path), open(path, "rb", buffering=0) as file:
             limits.check(columns, limits.FEATURES, "values in a row")
             for span in spans:
                 block = np.empty((columns, len(span)), dtype)
-                for index, column in enumerate(block):
-                    file.seek(offset + (index * total + span.start) * dtype.itemsize)
-                    if file.readinto(column.view(np.uint8).data) != column.nbytes:
-                        raise FileError(f"it is cut short of the {total} rows that its header states.")
+                with unchanged(path, opened):
+                    for index, column in enumerate(block):
+                        file.seek(offset + (index * total + span.start) * dtype.itemsize)
+                        if file.readinto(column.view(np.uint8).data) != column.nbytes:
+                            raise FileError(f"it is cut short of the {total} rows that its header states.")
                 yield block.reshape(*shape[:0:-1], -1).T
 
     return LazyArray(path, shape, dtype, read, COLUMN_BLOCK_BYTES // (columns * dtype.itemsize or 1))

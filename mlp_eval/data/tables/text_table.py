@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import IO
 
 import numpy as np
 
@@ -47,11 +48,15 @@ class TextTable(Table):
     def _lines(self) -> Iterator[tuple[int, list[str]]]:
         """The lines below the header, a block at a time, each with the number of its first line."""
         line = 1
-        with reading(self.name), unchanged(self.name, self._opened), open_text(self.name) as file:
-            while lines := read_lines(file):
+        with reading(self.name), open_text(self.name) as file:
+            while lines := self._next_lines(file):
                 skipped = max(0, self.layout.skipped_lines + 1 - line)
                 yield line + skipped, lines[skipped:]
                 line += len(lines)
+
+    def _next_lines(self, file: IO[str]) -> list[str]:
+        with unchanged(self.name, self._opened):
+            return read_lines(file)
 
     def read(self, requests: Sequence[Request], rows: int) -> Parts:
         parser = Parser(self.layout, self.numbers, requests)

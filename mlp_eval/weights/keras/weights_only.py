@@ -41,7 +41,7 @@ FOREIGN_NAMES = (
 )
 
 
-class Stored(NamedTuple):
+class SavedLayer(NamedTuple):
     """A layer that has arrays."""
 
     name: str
@@ -67,7 +67,7 @@ def read_named(file: Hdf5, root: str, choices: Choices) -> Model:
     return _with_hints(_scaled(_arranged(others, choices), scalers), weightless)
 
 
-def _named_layers(file: Hdf5, group_name: str, group: list[Weight]) -> list[Stored]:
+def _named_layers(file: Hdf5, group_name: str, group: list[Weight]) -> list[SavedLayer]:
     """The group's one layer, or all those of a nested model."""
     owners: dict[str, list[Weight]] = {}
     for weight in group:
@@ -85,7 +85,7 @@ def _named_layers(file: Hdf5, group_name: str, group: list[Weight]) -> list[Stor
             refuse(f"The layer {name}, with {listing(list(by_role))},")
         if "kernel" in by_role and by_role["kernel"].ndim > 2:
             refuse(f"The layer {name}, a convolution,")
-        layers.append(Stored(name, by_role))
+        layers.append(SavedLayer(name, by_role))
     counted = [stem_and_number(layer.name) for layer in layers if "kernel" in layer.arrays]
     if len({stem for stem, _ in counted}) == 1 and counted != sorted(counted):
         refuse(f"The nested model {group_name}", "lists its layers out of order, as when some are frozen")
@@ -109,7 +109,7 @@ def read_numbered(file: Hdf5, groups: dict[str, list[str]], choices: Choices) ->
     return _with_hints(_from_unordered(layers, choices), weightless)
 
 
-def _from_unordered(layers: list[Stored], choices: Choices) -> Model:
+def _from_unordered(layers: list[SavedLayer], choices: Choices) -> Model:
     scalers = [layer for layer in layers if layer.is_normalization]
     others = [layer for layer in layers if not layer.is_normalization]
     names = [layer.name for layer in layers]
@@ -139,15 +139,15 @@ def _given_name(file: Hdf5, path: str) -> str:
     return text(file.attribute(folder, "name") or "") if folder in file.paths else ""
 
 
-def _by_shapes(name: str, arrays: list[Array]) -> Stored:
+def _by_shapes(name: str, arrays: list[Array]) -> SavedLayer:
     roles = ROLES.get(tuple(array.ndim for array in arrays))
     if not roles:
         shapes = ", ".join(str(array.shape) for array in arrays)
         refuse(f"The layer {name}, with arrays of shape {shapes},", NEEDS_CONFIG)
-    return Stored(name, dict(zip(roles, arrays, strict=True)))
+    return SavedLayer(name, dict(zip(roles, arrays, strict=True)))
 
 
-def _only_fits_the_input(scalers: list[Stored], others: list[Stored]) -> bool:
+def _only_fits_the_input(scalers: list[SavedLayer], others: list[SavedLayer]) -> bool:
     """Whether there is one Normalization, and no other layer gives as many values as it takes."""
     mean = scalers[0].arrays["mean"]
     widths = {array.shape[-1] for layer in others for array in layer.arrays.values()}
@@ -160,7 +160,7 @@ def _expect_first(scalers: list[str], order: list[str]) -> None:
             refuse(f"The layer {name}, which scales values inside the network,", NEEDS_CONFIG)
 
 
-def _arranged(layers: list[Stored], choices: Choices) -> Model:
+def _arranged(layers: list[SavedLayer], choices: Choices) -> Model:
     arrays = {
         f"{layer.name}.{USUAL_ROLES.get(role, role)}": array
         for layer in layers
@@ -170,7 +170,7 @@ def _arranged(layers: list[Stored], choices: Choices) -> Model:
     return arrange(arrays, choices, "in-out", KERAS_EPS)
 
 
-def _scaled(model: Model, scalers: list[Stored]) -> Model:
+def _scaled(model: Model, scalers: list[SavedLayer]) -> Model:
     builder, graph = Builder(), model.graph
     for name, arrays in scalers:
         if arrays["mean"].size not in (1, graph.input_width):
