@@ -119,8 +119,15 @@ def weights_seeds():
     ]
     seeds += [(content, {"activation": "relu"}) for content in plain * 2]
     for name in "sklearn_standard.joblib", "keras3_functional.keras":
-        mlp_eval.save_model(mlp_eval.load_model(FIXTURES / name, scale="unit"), "native.json", force=True)
-        seeds += [(Path("native.json").read_bytes(), {})] * 2
+        model = mlp_eval.load_model(FIXTURES / name, scale="unit")
+        for each in (
+            model,
+            model._replace(graph=model.graph.followed_by("softmax", "again")),
+        ):  # formats 1 and 2
+            mlp_eval.save_model(each, "native.json", force=True)
+            seeds += [(Path("native.json").read_bytes(), {})] * 2
+    bundle = {"params": layers, "threshold": 0.3, "features": list("abc"), "classes": ["no", "yes"]}
+    seeds += [(pickle.dumps(bundle), {"activation": "relu"})] * 2
     return [*seeds, *[(zlib.decompress((FIXTURES / "sklearn_minmax.joblib").read_bytes()), {})] * 3]
 
 
