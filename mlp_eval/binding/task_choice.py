@@ -28,9 +28,9 @@ def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
         if model.output == "softmax":
             raise UsageError(f"--multilabel needs sigmoid outputs, but {model.source} ends in a softmax.")
         return MultiLabel(classes, "sigmoid", threshold)
-    if model.class_count > 2 and run.threshold is not None:
-        raise UsageError("--threshold is a probability, for two classes or for --multilabel.")
     if model.class_count > 2:
+        if run.threshold is not None:
+            raise UsageError("--threshold is a probability, for two classes or for --multilabel.")
         if run.multilabel is None and (model.threshold is not None or model.question("threshold")):
             raise UsageError(
                 f"{model.source} holds a threshold, but has {model.class_count} classes. Use --multilabel "

@@ -51,6 +51,7 @@ def npz_members(path: str) -> dict[str, LazyArray]:
 def pickled_arrays(path: str) -> dict[str, LazyArray]:
     """The book's mnist.pkl and other dicts, an (x, y) pair, or the (x, y) pairs of train, valid and test."""
     from mlp_eval.files import pickles
+    from mlp_eval.files.records import Record
 
     tree = pickles.loads(read_whole(path))
     if isinstance(tree, list) and len(tree) in (2, 3) and all(map(_is_pair_of_arrays, tree)):
@@ -63,7 +64,7 @@ def pickled_arrays(path: str) -> dict[str, LazyArray]:
     found = {key: in_memory(path, values) for key, values in arrays.items() if isinstance(values, np.ndarray)}
     for key, value in arrays.items():
         # Another array must not be taken in place of labels that could not be read.
-        if isinstance(value, pickles.Record) and (not found or re.search(LABEL_NAMES, key)):
+        if isinstance(value, Record) and (not found or re.search(LABEL_NAMES, key)):
             raise FileError(
                 f"{key} in it is a {value.name}, not an array. Save it as NumPy arrays or as CSV."
             )

@@ -12,8 +12,6 @@ from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.files.records import BUILDERS, Builders, Record, as_array
 
-__all__ = ["Builders", "Record", "build", "loads", "parse"]
-
 TOO_DEEP = "levels of nesting"
 HOLDS_OBJECTS = 1  # among the flags of a NumPy dtype
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from mlp_eval.errors import FileError, listing
 from mlp_eval.files import limits
-from mlp_eval.files.pickles import Record
+from mlp_eval.files.records import Record
 from mlp_eval.graph.activations import Activation
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import Builder, validated

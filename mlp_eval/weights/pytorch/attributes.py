@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mlp_eval.files import limits
-from mlp_eval.files.pickles import Record
+from mlp_eval.files.records import Record
 from mlp_eval.weights.loose.naming import words
 from mlp_eval.weights.loose.spellings import activation_name, expect_supported
 from mlp_eval.weights.pytorch.layers import Module

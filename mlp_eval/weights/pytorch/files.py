@@ -12,7 +12,7 @@ from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits, pickles
 from mlp_eval.files.content import read_member
-from mlp_eval.files.pickles import Builders, Record
+from mlp_eval.files.records import Builders, Record
 from mlp_eval.weights.tensors import from_bfloat16, refuse
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.files.pickles import Record
+from mlp_eval.files.records import Record
 from mlp_eval.graph.activations import Activation
 from mlp_eval.weights.builder import Builder, batch_norm
 from mlp_eval.weights.tensors import refuse

@@ -7,7 +7,7 @@ from mlp_eval.arrays import Array
 from mlp_eval.errors import UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.files import limits
-from mlp_eval.files.pickles import Record
+from mlp_eval.files.records import Record
 from mlp_eval.graph.activations import FUNCTIONS, IDENTITY
 from mlp_eval.model import Model
 from mlp_eval.weights.author_notes import with_notes
