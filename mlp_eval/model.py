@@ -1,6 +1,6 @@
 """A saved network: its graph, and all else that is known of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from mlp_eval.errors import Question, UsageError
@@ -74,6 +74,13 @@ class Model(NamedTuple):
     def __repr__(self) -> str:
         facts = "".join(f", {name}={fact.value}" for name, fact in self.facts.items())
         return f"Model({'-'.join(map(str, self.sizes))}{facts})"
+
+
+def names_change_places(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether a name that both lists have, in any letter case, stands in two different places."""
+    places = {name.casefold(): at for at, name in enumerate(second)}
+    is_moved = (places.get(name.casefold(), at) != at for at, name in enumerate(first))
+    return tuple(first) != tuple(second) and any(is_moved)
 
 
 def feature_names_question(hint: str) -> Question:

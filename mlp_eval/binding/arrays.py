@@ -9,7 +9,7 @@ from mlp_eval.data.arrays import LazyArray
 from mlp_eval.data.source import Labels, Numbers, Source
 from mlp_eval.errors import FileError, Question, UsageError, listing
 from mlp_eval.facts import Fact
-from mlp_eval.model import Model, feature_names_question
+from mlp_eval.model import Model, feature_names_question, names_change_places
 
 PREDICTION_NAMES = r"(?i)pred|hat|prob"
 FEATURE_LISTS = r"(?i)feature_?names|features_names|col(umn)?(s|_names)"
@@ -46,11 +46,11 @@ def select_arrays(model: Model, source: ArraySet, has_labels: bool, labels_apart
 
 def _questions_on_order(model: Model, source: ArraySet) -> tuple[Question, ...]:
     """An array's columns go in by position, but never against a list of their names that lies beside it."""
-    places = {name.casefold(): at for at, name in enumerate(model.input_names)}
-    for key, array in source.name_lists.items() if places else ():
-        if re.fullmatch(FEATURE_LISTS, key) and array.shape == (len(places),):
-            (names,) = array.read([range(len(places))])
-            if any(places.get(name.casefold(), at) != at for at, name in enumerate(names.astype(str))):
+    expected = model.input_names
+    for key, array in source.name_lists.items() if expected else ():
+        if re.fullmatch(FEATURE_LISTS, key) and array.shape == (len(expected),):
+            (names,) = array.read([range(len(expected))])
+            if names_change_places(names.astype(str).tolist(), expected):
                 return (feature_names_question(f"{key} in {source.name} has them in another order"),)
     return ()
 

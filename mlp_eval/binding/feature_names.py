@@ -6,7 +6,7 @@ from mlp_eval.binding.selection import Selection
 from mlp_eval.data.source import Numbers
 from mlp_eval.data.tables.table import Table
 from mlp_eval.errors import Question, listing
-from mlp_eval.model import Model, feature_names_question
+from mlp_eval.model import Model, feature_names_question, names_change_places
 
 
 def _known_names(table: Table, model: Model) -> Sequence[str]:
@@ -53,10 +53,7 @@ def question_against(model: Model, ours: Selection, other: Model, theirs: Select
         in_their_order = [at for at in theirs.features.columns if at in shared]
         is_against = in_their_order != sorted(in_their_order)
     else:
-        places = {name: at for at, name in enumerate(other.input_names)}
-        is_against = any(places.get(name, at) != at for at, name in enumerate(model.input_names))
-    return (
-        feature_names_question(f"{other.source} takes the same features in another order")
-        if is_against
-        else None
-    )
+        is_against = names_change_places(model.input_names, other.input_names)
+    if not is_against:
+        return None
+    return feature_names_question(f"{other.source} takes the same features in another order")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mlp_eval.binding.selection import Selection
-from mlp_eval.binding.values import is_square
+from mlp_eval.binding.values import is_picture_shape, is_square, without_ones
 from mlp_eval.data.images.folders import ImageFiles
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Labels, Pictures
@@ -38,12 +38,8 @@ def select_images(model: Model, data: OpenData, task: Task, labelled: bool) -> S
 
 
 def _shape(model: Model, stated: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    """(height, width), or that with 3 channels first or last."""
-    shape, inputs = (
-        tuple(size for size in stated or model.input_shape or () if size > 1),
-        model.graph.input_width,
-    )
-    if len(shape) == 2 or (len(shape) == 3 and 3 in shape[::2]):
+    shape, inputs = without_ones(stated or model.input_shape), model.graph.input_width
+    if is_picture_shape(shape):
         return shape
     return (math.isqrt(inputs),) * 2 if is_square(inputs) else None
 

@@ -4,6 +4,7 @@ import math
 
 from mlp_eval.binding.arrays import select_arrays
 from mlp_eval.binding.selection import Selection
+from mlp_eval.binding.values import LEAST_PIXELS, is_picture_shape, without_ones
 from mlp_eval.data.array_sets import ArraySet
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Labels
@@ -11,8 +12,6 @@ from mlp_eval.errors import FileError, UsageError
 from mlp_eval.files.faults import reading
 from mlp_eval.model import Model
 from mlp_eval.tasks.task import Task
-
-LEAST_PIXELS = 64  # fewer values than in 8 by 8 are no picture
 
 
 def select(model: Model, data: OpenData, task: Task, labelled: bool) -> Selection:
@@ -52,15 +51,14 @@ def _with_labels_apart(selection: Selection, data: OpenData, task: Task) -> Sele
 
 def _with_image_shape(selection: Selection, model: Model, data: OpenData) -> Selection:
     """Rows are images if an option says so, or if they or the model's input have an image's shape."""
-    stated, recorded = (_without_ones(shape) for shape in (data.options.image_shape, model.input_shape))
+    stated, recorded = (without_ones(shape) for shape in (data.options.image_shape, model.input_shape))
     inputs = model.graph.input_width
     if data.options.image_shape:
-        is_image = len(stated) == 2 or (len(stated) == 3 and 3 in stated[::2])
-        if math.prod(stated) != inputs or not is_image:
+        if math.prod(stated) != inputs or not is_picture_shape(stated):
             raise UsageError(f"--image-shape must be H,W or H,W,3 or 3,H,W, with {inputs} values in all.")
         if len(recorded) > 1 and recorded != stated and not model.options_overrule:
             raise UsageError(f"--image-shape states {stated}, but {model.source} records {recorded}.")
-    found, wanted = _without_ones(selection.image_shape), stated or recorded
+    found, wanted = without_ones(selection.image_shape), stated or recorded
     if found != wanted and sorted(found) == sorted(wanted):
         raise FileError(f"{data.name}: its rows have the shape {found}, but the model takes {wanted}.")
     if data.options.transpose_images and len(found) > 1 and found != found[:1] * 2:
@@ -70,7 +68,3 @@ def _with_image_shape(selection: Selection, model: Model, data: OpenData) -> Sel
     if selection.is_image or is_shaped or stated or data.options.transpose_images:
         return selection._replace(is_image=True, image_shape=shape)
     return selection._replace(image_shape=None)
-
-
-def _without_ones(shape: tuple[int, ...] | None) -> tuple[int, ...]:
-    return tuple(size for size in shape or () if size > 1)

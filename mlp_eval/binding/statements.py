@@ -7,9 +7,9 @@ from typing import NamedTuple, NoReturn
 from mlp_eval.data.dataset import Dataset
 from mlp_eval.errors import MissingFacts, Question, UsageError, listing
 from mlp_eval.facts import Fact
-from mlp_eval.graph.activations import IDENTITY, Activation
+from mlp_eval.graph.activations import IDENTITY, Activation, as_option
 from mlp_eval.graph.steps import Graph
-from mlp_eval.model import BY_POSITION, Model
+from mlp_eval.model import BY_POSITION, Model, names_change_places
 from mlp_eval.scaling import FITTED, NONE, parse_scale
 from mlp_eval.weights.known import recognise
 
@@ -93,8 +93,7 @@ def with_known_facts(model: Model) -> Model:
 
 def hidden_activations(graph: Graph) -> str:
     """As `--activation` would state them."""
-    names = ["+".join(map(str, found or [IDENTITY])) for found in graph.activations()[:-1]]
-    return ",".join(names[:1] if len(set(names)) == 1 else names)
+    return as_option(["+".join(map(str, found or [IDENTITY])) for found in graph.activations()[:-1]])
 
 
 def _contradiction(model: Model, option: str, stated: str, recorded: str) -> NoReturn:
@@ -170,7 +169,7 @@ def _with_class_names(model: Model, names: tuple[str, ...]) -> Model:
     # Numbers 0, 1, 2, ... are only the outputs' places, and may stand for folders in any order.
     stored = None if model.has_numbered_classes else model.classes
     for recorded in stored, None if model.options_overrule else model.class_names:
-        if _is_reordering(names, recorded or ()):
+        if names_change_places(names, recorded or ()):
             _contradiction(model, "class-names", listing(names), f"the order {listing(recorded or ())}")
     return model._replace(class_names=names)
 
@@ -182,19 +181,11 @@ def _with_feature_names(model: Model, names: tuple[str, ...]) -> Model:
         raise UsageError(
             f"--feature-names needs {model.graph.input_width} different names, not {listing(names)}."
         )
-    if not model.options_overrule and _is_reordering(names, model.feature_names or ()):
+    if not model.options_overrule and names_change_places(names, model.feature_names or ()):
         _contradiction(
             model, "feature-names", listing(names), f"the order {listing(model.feature_names or ())}"
         )
     return model._replace(feature_names=names, needs_header=True)
-
-
-def _is_reordering(stated: Sequence[str], recorded: Sequence[str]) -> bool:
-    """Other names may stand for the recorded ones, but the same names may not change places."""
-    places = {name.casefold(): at for at, name in enumerate(recorded)}
-    return tuple(stated) != tuple(recorded) and any(
-        places.get(name.casefold(), at) != at for at, name in enumerate(stated)
-    )
 
 
 def _with_scale(model: Model, name: str, fit_on: Dataset | None, origin: str) -> Model:

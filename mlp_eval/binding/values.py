@@ -10,6 +10,7 @@ from mlp_eval.data.source import Request
 from mlp_eval.errors import FileError
 from mlp_eval.files.faults import reading
 
+LEAST_PIXELS = 64  # fewer values than in 8 by 8 are no picture
 UNIT_TOP = 1.5  # resampling may take pixels in 0..1 a little past 1, but no 8-bit image peaks here
 BRIGHT = 128  # only 8-bit pixels reach this; scikit-learn's digits, for one, stop at 16
 MANY_SHADES = 16  # flags and ratings have fewer values
@@ -19,9 +20,18 @@ SCALED_CENTRE, SCALED_SPREAD = (
 )  # the furthest mean, and the widest standard deviation, of a scaled column
 
 
+def without_ones(shape: tuple[int, ...] | None) -> tuple[int, ...]:
+    return tuple(size for size in shape or () if size > 1)
+
+
+def is_picture_shape(shape: tuple[int, ...]) -> bool:
+    """Whether it is (height, width), or that with 3 channels first or last."""
+    return len(shape) == 2 or (len(shape) == 3 and 3 in shape[::2])
+
+
 def is_square(features: int) -> bool:
     """Whether a grey square image could have this many values."""
-    return features >= 64 and math.isqrt(features) ** 2 == features
+    return features >= LEAST_PIXELS and math.isqrt(features) ** 2 == features
 
 
 def has_image_width(features: int) -> bool:

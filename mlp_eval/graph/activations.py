@@ -1,7 +1,7 @@
 """The activation functions. Each overwrites its input and returns it, and none overflows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -102,3 +102,8 @@ class Activation(NamedTuple):
 
 
 IDENTITY = Activation("identity")
+
+
+def as_option(names: Sequence[str]) -> str:
+    """The hidden layers' activations as `--activation` takes them: one name if all are alike."""
+    return ",".join(names[:1] if len(set(names)) == 1 else names)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from mlp_eval.arrays import Array
+from mlp_eval.binding.values import without_ones
 from mlp_eval.files.outputs import open_report
 from mlp_eval.jobs.prediction import Predictions
 from mlp_eval.report import outline
@@ -101,7 +102,7 @@ def as_pictures(features: Array, shape: tuple[int, ...]) -> Array:
     """Rows as 8-bit pictures of (height, width) or (height, width, 3)."""
     low, high = min(0.0, float(features.min())), float(features.max())
     values = np.clip((features - np.float32(low)) * (255 / (high - low or 1)) + 0.5, 0, 255).astype(np.uint8)
-    shape = tuple(size for size in shape if size > 1)
+    shape = without_ones(shape)
     if len(shape) == 3 and shape[2] == 3:
         return values.reshape(-1, *shape)
     if len(shape) == 3 and shape[0] == 3:

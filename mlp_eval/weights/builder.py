@@ -79,6 +79,12 @@ class Builder:
         """An identity is kept too: it marks the place that `--activation` fills."""
         self.add(activation.name, name, **activation.parameters)
 
+    def ahead_of(self, graph: Graph) -> Graph:
+        """The graph behind these steps, which must keep the width, as scalers do."""
+        for step in reversed(self.steps):
+            graph = graph.preceded_by(step.operation, step.name, **step.parameters)
+        return graph
+
     def finish(self, **recorded: Any) -> Model:
         """The keywords are the fields of `Model` that the file records."""
         if not self.dense_steps:

@@ -76,9 +76,7 @@ def read(estimator: Record) -> Model:
 
 def with_scalers(model: Model, scalers: list[Record]) -> Model:
     """The model, after scalers that were saved beside it."""
-    graph = model.graph
-    for step in reversed(_scaling_by(scalers).steps):
-        graph = graph.preceded_by(step.operation, step.name, **step.parameters)
+    graph = _scaling_by(scalers).ahead_of(model.graph)
     own, scaled = model.feature_names, _feature_names(scalers[0])
     if own and scaled and own != scaled:
         refuse(f"The {scalers[0].kind}", f"takes {listing(scaled)}, but the model takes {listing(own)}")

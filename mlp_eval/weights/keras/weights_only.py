@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from mlp_eval.arrays import Array
-from mlp_eval.errors import MissingFacts, Question, UsageError, listing
+from mlp_eval.errors import UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.scaling import scale_question
@@ -15,6 +15,7 @@ from mlp_eval.weights.keras.layers import RENORM_ROLES, deviation
 from mlp_eval.weights.keras.settings import IDLE, MODELS, RESIZERS, SETTINGS
 from mlp_eval.weights.keras.variables import Weight, are_nameless, named_groups, snake_case, stem_and_number
 from mlp_eval.weights.loose.arrange import arrange
+from mlp_eval.weights.loose.order import ask_for_order
 from mlp_eval.weights.tensors import refuse
 
 KERAS_EPS = 1e-3
@@ -121,9 +122,7 @@ def _from_unordered(layers: list[SavedLayer], choices: Choices) -> Model:
         model = _arranged(others, choices._replace(layer_order=order[len(scalers) :]))
         model = model.noting(layer_order=Fact(",".join(order), "option"))
     elif scalers and not _only_fits_the_input(scalers, others):
-        values = f"a comma list of {listing(names, 40)}"
-        hint = f"the file does not say where {scalers[0].name} stands"
-        raise MissingFacts("", [Question("layer-order", "the order in which the layers run", values, hint)])
+        ask_for_order(names, f"the file does not say where {scalers[0].name} stands")
     else:
         model = _arranged(others, choices)
     return _scaled(model, scalers)
@@ -176,9 +175,7 @@ def _scaled(model: Model, scalers: list[SavedLayer]) -> Model:
         if arrays["mean"].size not in (1, graph.input_width):
             refuse(f"The layer {name}, a Normalization,", "does not have one value for each input")
         builder.add_scaler("Normalization", arrays["mean"], deviation(arrays["variance"]))
-    for step in reversed(builder.steps):
-        graph = graph.preceded_by(step.operation, step.name, **step.parameters)
-    return validated(model._replace(graph=graph))
+    return validated(model._replace(graph=builder.ahead_of(graph)))
 
 
 def _telling_names(weightless: list[str]) -> list[str]:

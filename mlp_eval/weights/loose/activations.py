@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mlp_eval.errors import listing
 from mlp_eval.facts import Fact
 from mlp_eval.files.records import Record
-from mlp_eval.graph.activations import DEFAULT_ALPHAS, Activation
+from mlp_eval.graph.activations import DEFAULT_ALPHAS, Activation, as_option
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import OUTPUTS, validated
 from mlp_eval.weights.choices import COMMON_ACTIVATIONS, activation_question
@@ -24,7 +24,7 @@ def with_hidden(model: Model, hidden: Sequence[Activation], source: str) -> Mode
     for at in (at for at, step in enumerate(steps) if step.operation == "identity"):
         activation = next(filling)
         steps[at] = steps[at]._replace(operation=activation.name, parameters=activation.parameters)
-    answer = ",".join(map(str, hidden[:1] if len(set(hidden)) == 1 else hidden))
+    answer = as_option(list(map(str, hidden)))
     model = model._replace(graph=model.graph._replace(steps=steps), options_overrule=False)
     return model.asking(activation_question(f"the file has {answer} in {source}", [answer]))
 

@@ -37,9 +37,9 @@ def layer_name(tensor_name: str) -> str:
     return layer if layer and role in ("weight", "weights", "kernel", "running_mean") else tensor_name
 
 
-def ask_for_order(names: list[str]) -> NoReturn:
+def ask_for_order(names: list[str], hint: str = "") -> NoReturn:
     values = f"a comma list of {listing(names, 40)}"
-    raise MissingFacts("", [Question("layer-order", "the order in which the layers run", values)])
+    raise MissingFacts("", [Question("layer-order", "the order in which the layers run", values, hint)])
 
 
 def only_chain(denses: list[Dense], layouts: list[str], order: list[str] | None) -> tuple[str, list[Dense]]:

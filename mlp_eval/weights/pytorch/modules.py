@@ -8,7 +8,7 @@ from mlp_eval.errors import UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.files import limits
 from mlp_eval.files.records import Record
-from mlp_eval.graph.activations import FUNCTIONS, IDENTITY
+from mlp_eval.graph.activations import FUNCTIONS, IDENTITY, as_option
 from mlp_eval.model import Model
 from mlp_eval.weights.author_notes import with_notes
 from mlp_eval.weights.builder import Builder
@@ -118,7 +118,7 @@ def _chain_on_trust(root: Module, sequence: list[Module]) -> Model | None:
         return model
     if set(hidden) == {str(IDENTITY)}:
         return None
-    answer = ",".join(hidden[:1] if len(set(hidden)) == 1 else hidden)
+    answer = as_option(hidden)
     hint = f"its layers have {answer}, but the forward() of {root.record.kind} is not in the file"
     return model.asking(activation_question(hint, [answer]))
 
