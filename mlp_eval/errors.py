@@ -28,6 +28,7 @@ class Question(NamedTuple):
     values: str
     hint: str = ""  # what was seen that bears on the answer
     likely: tuple[str, ...] = ()  # answers that are worth ranking
+    files: tuple[str, ...] = ()  # saved transformers beside the model that may answer it, in a likely order
 
 
 class Candidate(NamedTuple):

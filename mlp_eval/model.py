@@ -1,12 +1,15 @@
 """A saved network: its graph, and all else that is known of it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from mlp_eval.errors import Question, UsageError
 from mlp_eval.facts import Fact
 from mlp_eval.graph.steps import Graph
 from mlp_eval.scaling import Scaling
+
+if TYPE_CHECKING:
+    from mlp_eval.graph.preprocessing import LoneEncoder, Preprocessing
 
 BY_POSITION = "by-position"  # as `--feature-names`: the columns go in as the table has them
 ANSWERED_IN_A_RUN = ("scale", "output-activation", "threshold")  # these may stay open until there are data
@@ -18,9 +21,19 @@ class Model(NamedTuple):
     graph: Graph
     source: str = ""
     output: str | None = None  # softmax or sigmoid: what turns the graph's logits into probabilities
-    task: Literal["multi-label"] | None = None
+    # least-squares: it was fitted to amounts, but those may have been one-hot labels
+    task: Literal["multi-label", "regression", "least-squares"] | None = None
     threshold: float | None = None
-    scaling: Scaling | None = None  # what was done to the data before they reached the graph
+    preprocessing: "Preprocessing | None" = None  # from a table's columns to the graph's inputs
+    unplaced: tuple[
+        "Preprocessing", ...
+    ] = ()  # transformers of some columns, if only a table can place those
+    lone_encoders: tuple["LoneEncoder", ...] = ()
+    fill: str | None = None  # for gaps, by a statistic that is yet to be taken from the data
+    scaling: Scaling | None = None  # what was done to the graph's inputs
+    scale_columns: tuple[str, ...] = ()  # if a scaling that is yet to be fitted is for some columns only
+    has_target_units: bool = False  # its outputs are known to be amounts in the target's own units
+    label_names: tuple[str, ...] = ()  # the columns that held its labels
     classes: tuple[str, ...] | None = None  # the labels that it was trained on
     class_names: tuple[str, ...] | None = None  # for people
     feature_names: tuple[str, ...] | None = None  # empty where the inputs are stated to go by position
@@ -34,8 +47,14 @@ class Model(NamedTuple):
 
     @property
     def sizes(self) -> list[int]:
-        """The number of inputs, then the width of each dense layer."""
-        return [self.graph.input_width, *(step.parameters["bias"].size for step in self.graph.dense_steps)]
+        """The number of the first dense layer's inputs, then the width of each."""
+        shapes = [step.parameters["weights"].shape for step in self.graph.dense_steps]
+        return [shapes[0][0], *(outputs for _, outputs in shapes)]
+
+    @property
+    def input_width(self) -> int:
+        """How many columns it takes from the data."""
+        return (self.preprocessing or self).graph.input_width
 
     @property
     def class_count(self) -> int:
@@ -56,7 +75,12 @@ class Model(NamedTuple):
     @property
     def has_scaling(self) -> bool:
         """Whether one is stated for it, or it scales its own input."""
-        return bool(self.scaling) or self.graph.steps[0].operation == "scale"
+        return bool(self.scaling) or self.scales_itself
+
+    @property
+    def scales_itself(self) -> bool:
+        parts = filter(None, [self.preprocessing, *self.unplaced])
+        return self.graph.has_scaler or any(part.graph.has_scaler for part in parts)
 
     def noting(self, **facts: Fact) -> "Model":
         return self._replace(facts={**self.facts, **facts})

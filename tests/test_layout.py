@@ -17,6 +17,7 @@ LAYERS = [
     {"graph", "metrics", "scaling"},
     {"store"},
     {"files"},
+    {"categories"},
     {"arrays", "errors", "facts", "progress"},
 ]
 DEPTH = {place: depth for depth, places in enumerate(LAYERS) for place in places}

@@ -63,7 +63,7 @@ def fit(name: str, model: Model, data: OpenData) -> Scaling:
     statistics = ColumnStatistics()
     for block in data.blocks([selection.features], sample_rows(model.graph.input_width)):
         with reading(data.name):
-            values.expect_usable(block.values[selection.features], block.start)
+            values.expect_usable(block.values[selection.features], block.rows)
         statistics.add(block.values[selection.features])
     lowest, highest = statistics.lowest.min(), statistics.highest.max()
     top = None

@@ -59,4 +59,4 @@ def _expect_classes(source: ImageFiles, task: Task) -> None:
                 raise UsageError(
                     f"{source.name} holds splits, not classes. Name one with --split or as --data."
                 )
-            task.targets(np.array([name], object), source.folders.index(name))
+            task.targets(np.array([name], object), np.array([source.folders.index(name)]))

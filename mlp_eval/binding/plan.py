@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.binding.selection import Selection
 from mlp_eval.errors import FileError, UsageError
 from mlp_eval.facts import Fact
@@ -31,10 +31,10 @@ class Plan(NamedTuple):
     data_facts: dict[str, Fact]
     labels_source: str  # for messages
 
-    def targets(self, labels: Array, first_row: int) -> Array:
+    def targets(self, labels: Array, rows: Rows) -> Array:
         with reading(self.labels_source):
             try:
-                return self.task.targets(labels, first_row)
+                return self.task.targets(labels, rows)
             except (FileError, UsageError) as error:
                 if not (column := self.selection.inferred_label_column):
                     raise

@@ -35,9 +35,9 @@ def try_plan(plan: Plan, data: OpenData) -> Trial:
 
 def _targets(plan: Plan, labels: Array, data: OpenData) -> Array:
     try:
-        return plan.targets(labels, 0)
+        return plan.targets(labels, range(len(labels)))
     except MlpEvalError:
         # A sample's rows have no numbers, so a pass finds the first fault and names its row.
         for block in data.blocks(plan.selection.requests, sample_rows(plan.graph.input_width)):
-            plan.targets(block.values[plan.selection.requests[1]], block.start)
+            plan.targets(block.values[plan.selection.requests[1]], block.rows)
         raise

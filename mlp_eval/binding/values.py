@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Request
 from mlp_eval.errors import FileError
@@ -41,7 +41,7 @@ def has_image_width(features: int) -> bool:
 def first_rows(data: OpenData, features: Request) -> Array:
     values = data.head(features)
     with reading(data.name):
-        expect_usable(values, 0)
+        expect_usable(values, range(len(values)))
     return values
 
 
@@ -79,18 +79,18 @@ def unscaled_column(values: Array) -> int | None:
     return int(excess.argmax()) if excess.max() > 1 else None
 
 
-def expect_usable(features: Array, first_row: int, top: int | None = None) -> None:
+def expect_usable(features: Array, rows: Rows, top: int | None = None) -> None:
     """Refuses values that are not finite, or that contradict the range of pixels that was found."""
     kind = features.dtype.kind
     if (kind != "f" and not top) or (features.dtype == np.uint8 and top == 255):
         return
     if not top:
         if not np.isfinite(features).all():
-            raise _not_finite(features, first_row)
+            raise _not_finite(features, rows)
         return
     highest, lowest = features.max(axis=1), features.min()
     if not (np.isfinite(highest).all() and np.isfinite(lowest)):
-        raise _not_finite(features, first_row)
+        raise _not_finite(features, rows)
     outside = highest > (UNIT_TOP if top == 1 else 255)
     if lowest < 0:
         outside |= features.min(axis=1) < 0
@@ -99,12 +99,12 @@ def expect_usable(features: Array, first_row: int, top: int | None = None) -> No
     if outside.any():
         row = features[outside.argmax()]
         raise FileError(
-            f"its first rows are pixels in 0..{top}, but row {first_row + outside.argmax()} runs from "
+            f"its first rows are pixels in 0..{top}, but row {rows[outside.argmax()]} runs from "
             f"{float(row.min()):g} to {float(row.max()):g}. All rows need one range: if they have, state it "
             "with --pixel-range."
         )
 
 
-def _not_finite(features: Array, first_row: int) -> FileError:
+def _not_finite(features: Array, rows: Rows) -> FileError:
     row, column = np.argwhere(~np.isfinite(features))[0]
-    return FileError(f"row {first_row + row}, feature {column} is {features[row, column]} (counting from 0).")
+    return FileError(f"row {rows[row]}, feature {column} is {features[row, column]} (counting from 0).")

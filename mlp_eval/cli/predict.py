@@ -42,9 +42,9 @@ def predict(console: Console, given: dict[str, Any]) -> None:
         shape = scorer.setup.image_shape
         if given["show"] and not shape:
             raise UsageError(f"--show draws images, and the rows of {run.data.name} are not images.")
-        for (scored,) in run:
+        for number, (scored,) in enumerate(run):
             block = predictions_of(scorer, scored)
-            if not block.rows.start:
+            if not number:
                 settings = text.render([outline.settings(scorer.setup)], console.bold)
                 (console.write if form == "text" else console.note)(settings + "\n" * (form == "text"))
             pictures = predictions.as_pictures(scored.features, shape) if given["show"] and shape else ()

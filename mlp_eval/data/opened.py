@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.data.array_sets import ArraySet
 from mlp_eval.data.options import DataOptions
 from mlp_eval.data.parts import in_blocks_of, sample_rows, thinned
@@ -17,8 +17,7 @@ HEAD_ROWS = 100
 
 
 class Block(NamedTuple):
-    start: int  # the number of the first row, from 0
-    rows: int
+    rows: Rows
     values: dict[Request, Array]
 
 
@@ -30,18 +29,25 @@ class OpenData:
         labels: Source | None,
         options: DataOptions,
         class_names: tuple[str, ...] | None,
+        chosen: Array | None = None,
     ) -> None:
         self.name = name
         self.source = source
         self.labels = labels
         self.options = options
         self.class_names = class_names
+        self.chosen = chosen  # for each row, whether it is used; None for all
         self._samples: dict[tuple[Request, ...], list[Array]] = {}
         self._heads: dict[Request, Array] = {}
 
+    def only(self, chosen: Array | None) -> "OpenData":
+        """The same data with other rows in use, and without --limit."""
+        options = self.options._replace(limit=None)
+        return OpenData(self.name, self.source, self.labels, options, self.class_names, chosen)
+
     def count(self, features: Request) -> int | None:
         """The number of rows, if it is known ahead."""
-        total = self.source.count([features])
+        total = self.source.count([features]) if self.chosen is None else int(self.chosen.sum())
         return total and min(total, self.options.limit or total)
 
     def blocks(self, requests: Sequence[Request], rows: int) -> Generator[Block, None, None]:
@@ -49,10 +55,11 @@ class OpenData:
         requests, start, limit = list(dict.fromkeys(requests)), 0, self.options.limit
         rows = min(rows, limit or rows)
         with reading(self.name), closing(self._parts(requests, rows)) as parts:
-            for part in parts:
-                arrays = self._upright(requests, [array[: limit and limit - start] for array in part])
-                yield Block(start, len(arrays[0]), dict(zip(requests, arrays, strict=True)))
-                start += len(arrays[0])
+            for part in parts if self.chosen is None else in_blocks_of(rows, _among(self.chosen, parts)):
+                arrays = [array[: limit and limit - start] for array in part]
+                numbers = range(start, start + len(arrays[0])) if self.chosen is None else arrays.pop()
+                yield Block(numbers, dict(zip(requests, self._upright(requests, arrays), strict=True)))
+                start += len(numbers)
                 if start == limit:
                     break
             if not start:
@@ -84,7 +91,7 @@ class OpenData:
         return self._samples[requests]
 
     def _quick_sample(self, requests: Sequence[Request], rows: int) -> list[Array] | None:
-        if self.options.limit:
+        if self.options.limit or self.chosen is not None:
             return None
         with reading(self.name):
             if not self.labels or len(requests) == 1:
@@ -105,6 +112,15 @@ class OpenData:
             return arrays
         pairs = zip(requests, arrays, strict=True)
         return [array if isinstance(request, Labels) else _transposed(array) for request, array in pairs]
+
+
+def _among(chosen: Array, parts: Parts) -> Parts:
+    """The chosen rows of each part, with one more array for their numbers."""
+    start = 0
+    for part in parts:
+        kept = chosen[start : start + len(part[0])].nonzero()[0]
+        yield [*(array[kept] for array in part), start + kept]
+        start += len(part[0])
 
 
 def _transposed(images: Array) -> Array:

@@ -13,5 +13,10 @@ class DataOptions(NamedTuple):
     prepare: str | None = None
     image_shape: tuple[int, ...] | None = None
     pixel_range: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    test_size: float | None = None  # a share of the rows, or their number
+    seed: int | None = None
+    stratify: bool = False
     limit: int | None = None
     usual_split: str = "test"  # taken where the data come in splits, and none is named

@@ -2,16 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mlp_eval.arrays import Array
 
+if TYPE_CHECKING:
+    from mlp_eval.categories import Categories
+
 
 class Numbers(NamedTuple):
-    """Asks for these columns side by side, as rows of numbers."""
+    """Asks for these columns side by side, as rows of numbers. Places count the numbers of such a row."""
 
     columns: tuple[int, ...]
     as_one_row: bool = False  # for an array that is a single sample
+    gaps: frozenset[int] = frozenset()  # the places in which a gap is read as NaN, and is no error
+    categories: tuple[tuple[int, "Categories"], ...] = ()  # the places that are read as text, and coded
 
 
 class Labels(NamedTuple):

@@ -11,6 +11,7 @@ LAYERS = 1_000
 TENSORS = 50_000
 CLASSES = 10_000
 FEATURES = 1_000_000
+COLUMNS_IN_ALL_STEPS = 20_000_000  # of preprocessing
 CURVE_SCORES = 250_000_000  # rows times classes, which exact curves must hold at 8 bytes each
 NESTING = 100
 LINE_CHARACTERS = 16 << 20

@@ -5,6 +5,7 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.graph.operations import OPERATIONS
 from mlp_eval.graph.steps import Graph
+from mlp_eval.graph.transforms import Unfit
 
 # Small batches are stacked until one NumPy call covers about this many values: enough to
 # hide the cost of the call, few enough to stay in the processor's cache.
@@ -23,7 +24,11 @@ def run(graph: Graph, features: Array) -> Array:
                 values.pop(value, None)
         if operation.overwrites_input and (first is features or step.inputs[0] in values):
             first = first.astype(np.float64)
-        values[step.output] = operation.run(first, *others, **step.parameters)
+        try:
+            values[step.output] = operation.run(first, *others, **step.parameters)
+        except Unfit as unfit:
+            unfit.step = step.name
+            raise
     return values[graph.output]
 
 

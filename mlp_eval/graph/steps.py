@@ -1,6 +1,7 @@
 """A network as a list of steps. Each step reads numbered values and makes a new one."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from mlp_eval.errors import FileError
@@ -37,6 +38,15 @@ class Graph(NamedTuple):
     @property
     def dense_steps(self) -> list[Step]:
         return [step for step in self.steps if step.operation == "dense"]
+
+    @property
+    def leading_steps(self) -> list[Step]:
+        """Those ahead of the first dense layer."""
+        return list(takewhile(lambda step: step.operation != "dense", self.steps))
+
+    @property
+    def has_scaler(self) -> bool:
+        return any(OPERATIONS[step.operation].is_scaler for step in self.leading_steps)
 
     @property
     def weight_count(self) -> int:
@@ -80,6 +90,16 @@ class Graph(NamedTuple):
         """The graph with a new first step, which must keep the width."""
         first = Step(operation, name, parameters, (self.unused_number,), self.input)
         return self._replace(steps=[first, *self.steps])
+
+    def then(self, other: "Graph") -> "Graph":
+        """One graph, in which the other takes this one's output."""
+        shift = self.unused_number
+        number = {other.input: self.output, **{step.output: shift + step.output for step in other.steps}}
+        moved = (
+            step._replace(inputs=tuple(number[value] for value in step.inputs), output=number[step.output])
+            for step in other.steps
+        )
+        return self._replace(steps=[*self.steps, *moved])
 
     def followed_by(self, operation: str, name: str, **parameters: Any) -> "Graph":
         last = Step(operation, name, parameters, (self.output,), self.unused_number)

@@ -48,7 +48,7 @@ def evaluate(
     if extras.curves and setup.rows is None and model.class_count > MANY_CLASSES:
         # Counting costs little beside so many scores, and tells at once whether they will fit.
         blocks = run.data.blocks([scorer.plan.selection.features], run.batch_size)
-        setup = setup._replace(rows=sum(block.rows for block in blocks))
+        setup = setup._replace(rows=sum(len(block.rows) for block in blocks))
     tally = scorer.plan.task.tally(setup, extras)
     for (scored,) in run:
         tally.add(*scored)
@@ -57,14 +57,19 @@ def evaluate(
 
             on_predictions(predictions_of(scorer, scored))
     result = tally.result(run.seconds)
-    if result.exhibits and result.exhibits.cells and model.graph.input_width == 2:
+    if (
+        result.exhibits
+        and result.exhibits.cells
+        and setup.input_width == 2
+        and not scorer.plan.model.preprocessing
+    ):
         result.exhibits = result.exhibits._replace(boundary=_boundary(scorer, run.data))
     return result
 
 
 def _boundary(scorer: Scorer, data: OpenData) -> Boundary:
     features, labels = data.sample(*scorer.plan.selection.requests)
-    scores, targets = scorer.scores(features), scorer.plan.targets(labels, 0)
+    scores, targets = scorer.scores(features), scorer.plan.targets(labels, range(len(labels)))
     points = Samples(np.arange(len(targets)), targets, scores.predicted, scores.log_confidence, features)
     low, high = features.min(axis=0).astype(float), features.max(axis=0).astype(float)
     margin = np.where(high > low, 0.08 * (high - low), 1)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.binding.plan import RunOptions
 from mlp_eval.data.dataset import as_dataset
 from mlp_eval.jobs.scoring import Pass, Scored, Scorer
@@ -18,7 +18,7 @@ class Predictions(NamedTuple):
 
     class_names: list[str]
     source: str
-    rows: range
+    rows: Rows
     files: list[str] | None  # where each row is an image file
     predicted: Array
     probabilities: Array  # (rows, classes)
@@ -41,12 +41,12 @@ class Predictions(NamedTuple):
 
 
 def predictions_of(scorer: Scorer, scored: Scored) -> Predictions:
-    rows, files = range(scored.first_row, scored.first_row + len(scored.features)), scorer.setup.files
+    rows, files = scored.rows, scorer.setup.files
     return Predictions(
         class_names=scorer.plan.task.classes.names,
         source=scorer.setup.data,
         rows=rows,
-        files=files and files[rows.start : rows.stop],
+        files=files and [files[row] for row in rows],
         predicted=scored.scores.predicted,
         probabilities=np.exp(scored.scores.log_probabilities()),
         labels=scored.targets if len(scored.targets) else None,
@@ -67,8 +67,9 @@ def predict(
     options = RunOptions(labelled=False, threshold=threshold, multilabel=multilabel)
     run = Pass([model], as_dataset(data, labelled=False), options, batch_size, progress)
     blocks = [predictions_of(run.scorers[0], scored) for (scored,) in run]
+    numbers = [block.rows for block in blocks]
     return blocks[0]._replace(
-        rows=range(blocks[-1].rows.stop),
+        rows=range(sum(map(len, numbers))) if run.data.chosen is None else np.concatenate(numbers),
         files=run.data.source.files,
         predicted=np.concatenate([block.predicted for block in blocks]),
         probabilities=np.concatenate([block.probabilities for block in blocks]),

@@ -2,13 +2,14 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.binding.bind import bind
 from mlp_eval.binding.plan import Plan, RunOptions
 from mlp_eval.binding.values import expect_usable
@@ -32,7 +33,7 @@ MOST_BLOCK_ROWS = 16_384
 class Scored(NamedTuple):
     """One model's view of a block of rows."""
 
-    first_row: int
+    rows: Rows
     features: Array
     scores: Scores
     targets: Array  # empty where the run has no labels
@@ -57,20 +58,24 @@ class Scorer:
             image_shape=plan.selection.image_shape,
             feature_names=plan.selection.feature_names,
             files=data.source.files,
+            input_width=plan.model.input_width,
+            categories=plan.model.preprocessing.categories if plan.model.preprocessing else {},
+            gaps=Counter(),
+            unseen=Counter(),
         )
 
     def score_block(self, block: Block) -> Scored:
         plan, labels = self.plan, self.plan.selection.labels
         features = block.values[plan.selection.features]
-        targets = plan.targets(block.values[labels], block.start) if labels else np.empty(0)
+        targets = plan.targets(block.values[labels], block.rows) if labels else np.empty(0)
         with reading(self.setup.data):
-            expect_usable(features, block.start, plan.pixel_range)
-        return Scored(block.start, features, self.scores(features, block.start), targets)
+            expect_usable(features, block.rows, plan.pixel_range)
+        return Scored(block.rows, features, self.scores(features, block.rows), targets)
 
-    def scores(self, features: Array, first_row: int = 0) -> Scores:
+    def scores(self, features: Array, rows: Rows | None = None) -> Scores:
         logits = run_in_batches(self.graph, features, self.setup.batch_size, self.widest)
         if not np.isfinite(logits).all():
-            row = first_row + np.isfinite(logits).all(axis=1).argmin()
+            row = (range(len(logits)) if rows is None else rows)[np.isfinite(logits).all(axis=1).argmin()]
             raise FileError(
                 f"{self.setup.model} overflows on row {row} (counting from 0). Check that row and --scale."
             )
@@ -110,10 +115,12 @@ class Pass:
             closing(self.data.blocks(requests, self._block_rows(total, workers))) as blocks,
             closing(ordered_map(self._score, blocks, workers)) as scored,
         ):
+            done = 0
             for views in scored:
                 yield views
+                done += len(views[0].rows)
                 if self.progress:
-                    self.progress("rows", views[0].first_row + len(views[0].features), total)
+                    self.progress("rows", done, total)
 
     def _score(self, block: Block) -> list[Scored]:
         return [scorer.score_block(block) for scorer in self.scorers]

@@ -42,9 +42,9 @@ def cards(samples: Samples, setup: Setup, names: list[str], most_characters: int
 
 
 def feature_titles(setup: Setup) -> list[str]:
-    return list(setup.feature_names or (f"feature {at}" for at in range(min(setup.layers[0], VALUES_SHOWN))))[
-        :VALUES_SHOWN
-    ]
+    return list(
+        setup.feature_names or (f"feature {at}" for at in range(min(setup.input_width, VALUES_SHOWN)))
+    )[:VALUES_SHOWN]
 
 
 def _png(picture: Array) -> str:

@@ -68,9 +68,11 @@ def _probability_cells(probabilities: Array) -> list[str]:
 def predictions_csv(path: str | os.PathLike[str]) -> Iterator[Callable[[Predictions], None]]:
     """Gives a function for `evaluate(on_predictions=...)`. The file appears only if all goes well."""
     with open_report(os.fspath(path)) as file:
+        is_first = True
 
         def write(block: Predictions) -> None:
-            text = ("" if block.rows.start else csv_header(block)) + csv_rows(block)
+            nonlocal is_first
+            text, is_first = csv_header(block) * is_first + csv_rows(block), False
             file.write(text.encode(errors="backslashreplace"))
 
         yield write

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.errors import FileError, UsageError, listing
 
 MOSTLY_CLASSES = 0.8
@@ -103,7 +103,7 @@ class Classes:
     def has_all(self, labels: Iterable[Any]) -> bool:
         return all(self.index(label) >= 0 for label in labels)
 
-    def from_column(self, labels: Array, first_row: int) -> Array:
+    def from_column(self, labels: Array, rows: Rows) -> Array:
         """A class number for each label."""
         if labels.dtype.kind in "biuf" and self._is_positional:
             with np.errstate(invalid="ignore"):
@@ -118,7 +118,7 @@ class Classes:
             valid = indices >= 0
         if not valid.all():
             row = int(valid.argmin())
-            raise self._fault(labels[row : row + 1].tolist()[0], first_row + row, labels)
+            raise self._fault(labels[row : row + 1].tolist()[0], rows[row], labels)
         return indices
 
     def _fault(self, label: Any, row: int, labels: Array) -> Exception:
@@ -143,7 +143,7 @@ class Classes:
             return FileError(f"{message} If the labels run from 1 to {count}, use --label-offset 1.")
         return FileError(f"{message} If the labels start elsewhere, give the first with --label-offset.")
 
-    def from_hot(self, labels: Array, first_row: int) -> Array:
+    def from_hot(self, labels: Array, rows: Rows) -> Array:
         """A (rows, classes) truth table from columns of 0 and 1."""
         if self.offset:
             raise UsageError(
@@ -156,5 +156,5 @@ class Classes:
         hot: Array = labels == 1
         valid = (hot | (labels == 0)).all(axis=1)
         if not valid.all():
-            raise FileError(f"the labels of row {first_row + valid.argmin()} are not all 0 or 1.")
+            raise FileError(f"the labels of row {rows[valid.argmin()]} are not all 0 or 1.")
         return hot

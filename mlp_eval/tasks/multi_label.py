@@ -4,27 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.errors import UsageError
 from mlp_eval.metrics import ratios
 from mlp_eval.metrics.logits import log_sigmoid, logit
 from mlp_eval.metrics.samples import Samples
 from mlp_eval.tasks.result import Result, Setup
-from mlp_eval.tasks.task import BalancedLosses, Extras, Scores, Tally, Task
+from mlp_eval.tasks.task import BalancedLosses, Classification, Extras, Scores, Tally
 
 
-class MultiLabel(Task):
+class MultiLabel(Classification):
     @property
     def label_widths(self) -> tuple[int, ...]:
         return len(self.classes.names), 1
 
-    def targets(self, labels: Array, first_row: int) -> Array:
+    def targets(self, labels: Array, rows: Rows) -> Array:
         labels = labels.reshape(len(labels), -1)
         if labels.shape[1] > 1:
-            return self.classes.from_hot(labels, first_row)
-        hot: Array = self.classes.from_column(labels[:, 0], first_row)[:, None] == range(
-            len(self.classes.names)
-        )
+            return self.classes.from_hot(labels, rows)
+        hot: Array = self.classes.from_column(labels[:, 0], rows)[:, None] == range(len(self.classes.names))
         return hot
 
     def scores(self, logits: Array) -> Scores:

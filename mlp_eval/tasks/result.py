@@ -1,5 +1,7 @@
 """The outcome of an evaluation: the figures that every kind of classification has."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlp_eval.arrays import Array
@@ -8,6 +10,7 @@ from mlp_eval.metrics import ratios
 from mlp_eval.metrics.samples import Samples
 
 if TYPE_CHECKING:
+    from mlp_eval.categories import Categories
     from mlp_eval.metrics.curves import Curve
 
 FORMAT = 1
@@ -28,6 +31,11 @@ class Setup(NamedTuple):
     image_shape: tuple[int, ...] | None
     feature_names: tuple[str, ...] | None
     files: list[str] | None  # where each row is a file
+    input_width: int  # of the features, as the data have them
+    categories: Mapping[int, "Categories"]  # for the features that are codes of text
+    # The pass counts these up, by column.
+    gaps: Counter[str]
+    unseen: Counter[str]  # cells with a category that the model does not know
 
     def row_name(self, row: int) -> str:
         return self.files[row] if self.files else f"{self.data}:{row}"

@@ -5,33 +5,33 @@ from typing import Any
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.errors import UsageError
 from mlp_eval.metrics import ratios
 from mlp_eval.metrics.logits import log_sigmoid, logit
 from mlp_eval.metrics.samples import CellSamples, Samples
 from mlp_eval.tasks.result import LISTED, Result, Setup, plain
-from mlp_eval.tasks.task import BalancedLosses, Extras, Scores, Tally, Task
+from mlp_eval.tasks.task import BalancedLosses, Classification, Extras, Scores, Tally
 
 CALIBRATION_BINS = 15
 MANY_ROWS = 1_000  # with fewer, a fair model's interval may reach down to chance too
 
 
-class SingleLabel(Task):
+class SingleLabel(Classification):
     @property
     def label_widths(self) -> tuple[int, ...]:
         return 1, len(self.classes.names)
 
-    def targets(self, labels: Array, first_row: int) -> Array:
+    def targets(self, labels: Array, rows: Rows) -> Array:
         labels = labels.reshape(len(labels), -1)
         if labels.shape[1] == 1:
-            return self.classes.from_column(labels[:, 0], first_row)
-        hot = self.classes.from_hot(labels, first_row)
+            return self.classes.from_column(labels[:, 0], rows)
+        hot = self.classes.from_hot(labels, rows)
         counts = hot.sum(axis=1)
         if (counts != 1).any():
             row = (counts != 1).argmax()
             raise UsageError(
-                f"In the data, row {first_row + row} is labelled with {counts[row]} classes, not one. "
+                f"In the data, row {rows[row]} is labelled with {counts[row]} classes, not one. "
                 "If a row may have any number, use --multilabel."
             )
         indices: Array = hot.argmax(axis=1)
@@ -111,7 +111,7 @@ class SingleLabelTally(Tally):
         self.loss = 0.0
         self.in_top_k = 0
         self.bins = np.zeros((3, CALIBRATION_BINS))  # rows, right rows, and summed confidence
-        self._cells = CellSamples(len(names), setup.layers[0])
+        self._cells = CellSamples(len(names), setup.input_width)
 
     def _count(self, block: Samples, scores: Scores, right: Array) -> None:
         assert isinstance(scores, SingleLabelScores)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 from mlp_eval.errors import UsageError
 from mlp_eval.files import limits
 from mlp_eval.metrics.samples import Mistakes, Samples
@@ -48,16 +48,13 @@ class Scores(ABC):
 
 
 class Task(ABC):
-    def __init__(self, classes: Classes, output: str, threshold: float) -> None:
-        self.classes, self.output, self.threshold = classes, output, threshold
-
     @property
     @abstractmethod
     def label_widths(self) -> tuple[int, ...]:
         """How many columns of a table its labels may fill, the more usual first."""
 
     @abstractmethod
-    def targets(self, labels: Array, first_row: int) -> Array:
+    def targets(self, labels: Array, rows: Rows) -> Array:
         """Labels in any of their forms, in the one form that scores and tallies take."""
 
     @abstractmethod
@@ -74,6 +71,11 @@ class Task(ABC):
     def tally(self, setup: Setup, extras: Extras) -> "Tally": ...
 
 
+class Classification(Task):
+    def __init__(self, classes: Classes, output: str, threshold: float) -> None:
+        self.classes, self.output, self.threshold = classes, output, threshold
+
+
 class Tally(ABC):
     """All that is gathered about one model during a pass. It adds up, so block sizes do not matter."""
 
@@ -84,13 +86,13 @@ class Tally(ABC):
         self._scores: list[tuple[Array, Array]] = []
         self._expect_room_for_curves(setup.rows or 0)
 
-    def add(self, first_row: int, features: Array, scores: Scores, targets: Array) -> Array:
+    def add(self, rows: Rows, features: Array, scores: Scores, targets: Array) -> Array:
         """Returns which rows are right."""
         right = scores.is_right(targets)
         self.samples += len(right)
         self.correct += int(np.count_nonzero(right))
-        rows = np.arange(first_row, first_row + len(right))
-        block = Samples(rows, targets, scores.predicted, scores.log_confidence, features)
+        numbers = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+        block = Samples(numbers, targets, scores.predicted, scores.log_confidence, features)
         self._mistakes.add(block, right)
         with np.errstate(over="ignore"):
             self._count(block, scores, right)

@@ -102,11 +102,12 @@ def validated(model: Model) -> Model:
     """The model, if its steps and all that it records fit together."""
     graph = model.graph
     inputs, outputs = graph.input_width, graph.widths()[graph.output]
+    if (before := model.preprocessing) and before.output_width != inputs:
+        raise FileError(f"{before.name} gives {before.output_width} columns, but the network takes {inputs}.")
     limits.check(inputs, limits.FEATURES, "inputs")
     limits.check(outputs, limits.CLASSES, "classes")
-    last = graph.activations()[-1]
-    if outputs == 1 and (last or model.output == "softmax"):
-        refuse(f"Its single output, with {last[0] if last else model.output},", "is not a class probability")
+    if outputs == 1 and model.output == "softmax":
+        refuse("Its single output, with softmax,", "is not a class probability")
     if model.input_shape and math.prod(model.input_shape) != inputs:
         first = graph.dense_steps[0].name
         refuse(first, f"takes {inputs} values, not the whole input of shape {model.input_shape}")
@@ -117,7 +118,7 @@ def validated(model: Model) -> Model:
     for what, names, count in (
         ("classes", model.classes, model.class_count),
         ("class names", model.class_names, model.class_count),
-        ("feature names", model.feature_names, inputs),
+        ("feature names", model.feature_names, model.input_width),
     ):
         if names and not len(names) == len(set(names)) == count:
             raise FileError(f"it has {len(set(names))} distinct {what}, but the layers need {count}.")
