@@ -10,7 +10,7 @@ from mlp_eval.errors import MissingFacts, Question
 from mlp_eval.model import Model
 
 
-def bind(models: Sequence[Model], data: OpenData, run: RunOptions) -> list[Plan]:
+def bind(models: Sequence[Model], data: OpenData, run: RunOptions) -> tuple[OpenData, list[Plan]]:
     """A plan for each model. If any fact is open, one error names them all."""
     expect_applicable(data)
     outcomes = [settle(model, data, run) for model in models]
@@ -23,7 +23,7 @@ def bind(models: Sequence[Model], data: OpenData, run: RunOptions) -> list[Plan]
             missing.append(missing_facts(model, questions, data, run))
     if missing:
         raise MissingFacts.together(missing)
-    return plans
+    return data, plans
 
 
 def _doubts(plan: Plan, plans: list[Plan], data: OpenData) -> list[Question]:

@@ -8,7 +8,8 @@ import numpy as np
 from mlp_eval.binding.plan import RunOptions
 from mlp_eval.data.dataset import as_dataset
 from mlp_eval.data.opened import OpenData
-from mlp_eval.jobs.scoring import Pass, Scorer
+from mlp_eval.jobs.scorer import Scorer
+from mlp_eval.jobs.scoring import Pass
 from mlp_eval.metrics.samples import Samples
 from mlp_eval.model import Model, expect_models
 from mlp_eval.progress import Progress

@@ -7,7 +7,8 @@ import numpy as np
 from mlp_eval.arrays import Array, Rows
 from mlp_eval.binding.plan import RunOptions
 from mlp_eval.data.dataset import as_dataset
-from mlp_eval.jobs.scoring import Pass, Scored, Scorer
+from mlp_eval.jobs.scorer import Scored, Scorer
+from mlp_eval.jobs.scoring import Pass
 from mlp_eval.model import Model, expect_models
 from mlp_eval.progress import Progress
 from mlp_eval.tasks.classes import names_of
