@@ -72,15 +72,16 @@ def load_data(
     prepare: str | None = None,
     image_shape: str | Sequence[int] | None = None,
     pixel_range: int | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    test_size: float | None = None,
+    seed: int | None = None,
+    stratify: bool = False,
     limit: int | None = None,
     usual_split: str = "test",
     cache: Cache | None = None,
 ) -> Dataset:
     """`mnist`, `fashion-mnist` or a path. The keywords are the command line's options."""
-    if split not in (None, "test", "train") or prepare not in (None, "digit", "resize"):
-        raise UsageError("split must be test or train, and prepare must be digit or resize.")
-    if (limit is not None and limit < 1) or abs(label_offset) >= 1 << 31 or pixel_range not in (None, 1, 255):
-        raise UsageError("limit must be at least 1, label_offset a 32-bit number, and pixel_range 1 or 255.")
     options = DataOptions(
         split=split,
         labels=os.fspath(labels) if labels else None,
@@ -91,9 +92,14 @@ def load_data(
         prepare=prepare,
         image_shape=None if image_shape is None else _sizes(image_shape),
         pixel_range=pixel_range,
+        encoding=encoding,
+        sheet=sheet,
+        test_size=test_size,
+        seed=seed,
+        stratify=stratify,
         limit=limit,
         usual_split=usual_split,
-    )
+    ).checked()
     if source in catalogue.DATASETS:
         return _catalogued(str(source), options, cache or Cache())
     from mlp_eval.data.paths import open_path

@@ -45,6 +45,8 @@ class Source(ABC):
     name: str
     split: str | None = None
     files: list[str] | None = None  # where each row is a file
+    takes_encoding = False  # whether --encoding says how it is read
+    takes_sheet = False
 
     @abstractmethod
     def read(self, requests: Sequence[Request], rows: int) -> Parts:
