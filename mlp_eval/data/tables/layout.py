@@ -7,6 +7,7 @@ from itertools import islice
 from mlp_eval.data.tables.header import FirstRows
 from mlp_eval.data.tables.lines import open_text, read_lines, split_rows
 from mlp_eval.data.tables.numbers import is_number
+from mlp_eval.data.tables.table_file import TableFile
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 
@@ -16,8 +17,8 @@ LEADING_BLOCKS = 8
 
 
 class Layout:
-    def __init__(self, path: str, named_columns: Iterable[str]) -> None:
-        self.first_lines = _first_lines(path)
+    def __init__(self, file: TableFile, named_columns: Iterable[str]) -> None:
+        self.first_lines = _first_lines(file)
         self.separator = max(SEPARATORS, key=self._merit)
         leading = list(islice(split_rows(self.first_lines, self.separator), LEADING_ROWS))
         if not leading:
@@ -48,11 +49,11 @@ class Layout:
         return splits and share > 0, share, splits and separator != " "
 
 
-def _first_lines(path: str) -> list[str]:
+def _first_lines(file: TableFile) -> list[str]:
     lines: list[str] = []
-    with open_text(path) as file:
+    with open_text(file.open()) as text:
         for _ in range(LEADING_BLOCKS):
-            lines += (block := read_lines(file))
+            lines += (block := read_lines(text))
             longest = max(block, key=len, default="")
             limits.check(max(map(longest.count, SEPARATORS)) + 1, limits.FEATURES, "columns")
             if not block or sum(map(bool, lines)) > 2 * LEADING_ROWS:

@@ -7,7 +7,6 @@ from typing import IO
 
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.files.content import open_unpacked
 
 BLOCK_CHARACTERS = 1 << 20
 FILLER = ' \t\n,;|"'
@@ -18,8 +17,8 @@ Row = tuple[int, list[str]]  # a line number, and the cells
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
 
 
-def open_text(path: str) -> IO[str]:
-    return io.TextIOWrapper(open_unpacked(path), "utf-8-sig", errors="replace")
+def open_text(file: IO[bytes]) -> IO[str]:
+    return io.TextIOWrapper(file, "utf-8-sig", errors="replace")
 
 
 def read_lines(file: IO[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """A CSV file, or any other table in text, as a source."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,18 +17,18 @@ from mlp_eval.data.tables.lines import FILLER, open_text, read_lines, split_rows
 from mlp_eval.data.tables.numbers import NumberFormat
 from mlp_eval.data.tables.parser import Parser
 from mlp_eval.data.tables.table import Cell, Table
+from mlp_eval.data.tables.table_file import OpenBytes, TableFile
 from mlp_eval.errors import FileError
-from mlp_eval.files.content import is_plain, open_unpacked, unchanged
 from mlp_eval.files.faults import reading
 
 FIRST_PART_LINES = 128  # a short first part spares those who only look at the first rows
 
 
 class TextTable(Table):
-    def __init__(self, path: str, named_columns: Iterable[str]) -> None:
+    def __init__(self, name: str, named_columns: Iterable[str], open_bytes: OpenBytes | None = None) -> None:
         """A row that holds one of `named_columns` is the header."""
-        self.name, self._opened = path, os.stat(path)
-        self.layout = Layout(path, named_columns)
+        self.name, self.file = name, TableFile(name, open_bytes)
+        self.layout = Layout(self.file, named_columns)
         self.header, self.width, self.is_numeric = (
             self.layout.header,
             self.layout.width,
@@ -48,14 +47,14 @@ class TextTable(Table):
     def _lines(self) -> Iterator[tuple[int, list[str]]]:
         """The lines below the header, a block at a time, each with the number of its first line."""
         line = 1
-        with reading(self.name), open_text(self.name) as file:
+        with reading(self.name), open_text(self.file.open()) as file:
             while lines := self._next_lines(file):
                 skipped = max(0, self.layout.skipped_lines + 1 - line)
                 yield line + skipped, lines[skipped:]
                 line += len(lines)
 
     def _next_lines(self, file: IO[str]) -> list[str]:
-        with unchanged(self.name, self._opened):
+        with self.file.unchanged():
             return read_lines(file)
 
     def read(self, requests: Sequence[Request], rows: int) -> Parts:
@@ -106,9 +105,9 @@ class TextTable(Table):
         span = (2 + rows // SAMPLE_SPANS) * (1 + sum(map(len, first)) // len(first))
         start = sum(len(line.encode()) + 2 for line in first[: self.layout.skipped_lines])
         lines: list[str] = []
-        with open_unpacked(self.name) as file:
-            if is_plain(file) and self._opened.st_size - start > 2 * span * SAMPLE_SPANS:
-                for offset in np.linspace(start, self._opened.st_size - span, SAMPLE_SPANS).astype(int):
+        with self.file.open() as file:
+            if self.file.size and self.file.size - start > 2 * span * SAMPLE_SPANS:
+                for offset in np.linspace(start, self.file.size - span, SAMPLE_SPANS).astype(int):
                     file.seek(offset)
                     lines += re.split(r"\r\n?|\n", file.read(span).decode(errors="replace"))[1:-1]
         return lines
