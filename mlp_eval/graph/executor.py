@@ -24,6 +24,8 @@ def run(graph: Graph, features: Array) -> Array:
                 values.pop(value, None)
         if operation.overwrites_input and (first is features or step.inputs[0] in values):
             first = first.astype(np.float64)
+        elif operation.takes_float64:
+            first = first.astype(np.float64, copy=False)
         try:
             values[step.output] = operation.run(first, *others, **step.parameters)
         except Unfit as unfit:
@@ -42,7 +44,14 @@ def run_in_batches(graph: Graph, features: Array, batch_size: int, widest: int) 
     ]
     if whole < len(features):
         stacks.append(features[whole:])
-    # An overflow shows in the output, where the caller can name its row.
-    with np.errstate(all="ignore"):
-        outputs = [run(graph, stack) for stack in stacks]
-    return np.concatenate([output.reshape(-1, output.shape[-1]) for output in outputs])
+    outputs: list[Array] = []
+    try:
+        # An overflow shows in the output, where the caller can name its row.
+        with np.errstate(all="ignore"):
+            for stack in stacks:
+                output = run(graph, stack)
+                outputs.append(output.reshape(-1, output.shape[-1]))
+    except Unfit as unfit:
+        unfit.row += sum(map(len, outputs))
+        raise
+    return np.concatenate(outputs)

@@ -19,6 +19,9 @@ def fold_layers(graph: Graph) -> Graph:
     stored = (array for step in graph.dense_steps for array in step.parameters.values())
     dtype = np.float32 if all(map(_fits_float32, stored)) else np.float64
     folded = _merge_neighbours(graph, _merge_layers)
+    # Ahead of other preprocessing the last digit counts, since a quantile transform jumps at tied values.
+    if all(step.operation == "scale" for step in folded.leading_steps):
+        folded = _merge_neighbours(folded, _merge_scales)
     return folded._replace(steps=[_in_precision(step, dtype) for step in folded.steps])
 
 
@@ -59,21 +62,28 @@ def _merge_layers(first: Step, second: Step) -> Step | None:
     match first.operation, second.operation:
         case _, "identity":
             return first
-        case "scale", "scale":
-            both = {"shift": a["shift"] + b["shift"] * a["divisor"], "divisor": a["divisor"] * b["divisor"]}
-            return first._replace(name=f"{first.name}, then {second.name}", parameters=both)
         case "dense", "affine":
             return _dense(first, a["weights"] * b["factor"], a["bias"] * b["factor"] + b["offset"])
         case "affine", "dense":
             offset = np.broadcast_to(a["offset"], len(b["weights"]))
-            return _dense(second, a["factor"][:, None] * b["weights"], b["bias"] + offset @ b["weights"])
+            return _dense(
+                second, np.reshape(a["factor"], (-1, 1)) * b["weights"], b["bias"] + offset @ b["weights"]
+            )
     return None
+
+
+def _merge_scales(first: Step, second: Step) -> Step | None:
+    if (first.operation, second.operation) != ("scale", "scale"):
+        return None
+    a, b = first.parameters, second.parameters
+    both = {"shift": a["shift"] + b["shift"] * a["divisor"], "divisor": a["divisor"] * b["divisor"]}
+    return first._replace(name=f"{first.name}, then {second.name}", parameters=both)
 
 
 def _merge_uniform_scale(first: Step, second: Step) -> Step | None:
     if (first.operation, second.operation) != ("scale", "dense"):
         return None
-    shift, divisor = first.parameters["shift"], first.parameters["divisor"]
+    shift, divisor = np.ravel(first.parameters["shift"]), np.ravel(first.parameters["divisor"])
     if shift.size > 1 or divisor.size > 1 or abs(shift[0]) > LARGEST_FOLDED_SHIFT:
         return None
     if (shift[0], divisor[0]) == (0, 1):

@@ -4,11 +4,13 @@ Every operation works along the last axis, so it never mixes rows.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlp_eval.arrays import Array
+from mlp_eval.files.limits import FEATURES
 from mlp_eval.graph import transforms
 from mlp_eval.graph.activations import FUNCTIONS
 
@@ -32,43 +34,102 @@ def _affine(x: Array, factor: Array, offset: Array) -> Array:
     return x
 
 
+def _select(x: Array, columns: Array) -> Array:
+    return x.take(columns, axis=-1).astype(np.float64, copy=False)
+
+
 def _log_softmax(x: Array) -> Array:
     x -= x.max(axis=-1, keepdims=True)
     x -= np.log(np.exp(x).sum(axis=-1, keepdims=True))
     return x
 
 
+def _expect(is_sound: Any, fault: str) -> None:
+    if not is_sound:
+        raise ValueError(fault)
+
+
 def _same_width(*widths: int, **parameters: Any) -> int:
     """The inputs are equally wide, and each parameter has one value, or one for each unit."""
     for size in *widths, *(np.size(value) for value in parameters.values() if np.size(value) != 1):
-        if size != widths[0]:
-            raise ValueError(f"has {size} values")
+        _expect(size == widths[0], f"has {size} values")
+    _expect(all(np.ndim(value) <= 1 for value in parameters.values()), "has a matrix in place of a list")
     return widths[0]
 
 
+def _finite_width(width: int, **parameters: Any) -> int:
+    _expect(all(np.isfinite(value).all() for value in parameters.values()), "holds NaN or infinity")
+    return _same_width(width, **parameters)
+
+
+def _scale_width(width: int, shift: Array, divisor: Array) -> int:
+    _expect(np.all(divisor), "divides by zero")
+    return _finite_width(width, shift=shift, divisor=divisor)
+
+
+def _activation_width(width: int, **parameters: Any) -> int:
+    _expect(not np.ndim(parameters.get("alpha")), "has more than one alpha")
+    return _finite_width(width, **parameters)
+
+
 def _dense_width(width: int, weights: Array, bias: Array) -> int:
+    _expect(np.ndim(weights) == 2 and weights.size, "has no matrix")
     inputs, outputs = weights.shape
-    if inputs != width or bias.shape != (outputs,):
-        raise ValueError(f"takes {inputs} inputs")
+    _expect(inputs == width and np.shape(bias) == (outputs,), f"takes {inputs} inputs")
     return int(outputs)
 
 
+def _project_width(width: int, matrix: Array, offset: Array) -> int:
+    _expect(np.isfinite(matrix).all() and np.isfinite(offset).all(), "holds NaN or infinity")
+    return _dense_width(width, matrix, offset)
+
+
 def _select_width(width: int, columns: Array) -> int:
-    if not 0 <= min(columns) <= max(columns) < width:
-        raise ValueError(f"takes column {max(columns)}")
+    _expect(np.ndim(columns) == 1 and len(columns), "has no list of columns")
+    _expect(np.min(columns) >= 0, f"takes column {np.min(columns)}")
+    _expect(np.max(columns) < width, f"takes column {np.max(columns)}")
     return len(columns)
 
 
+def _products_width(width: int, factors: Array) -> int:
+    _expect(np.ndim(factors) == 2 and factors.size, "has no matrix of factors")
+    _expect(-1 <= factors.min() <= factors.max() < width, f"takes columns {factors.min()} to {factors.max()}")
+    return len(factors)
+
+
 def _recode_width(width: int, keys: Array, values: Array, other: Any, is_strict: Any) -> int:
-    if keys.shape != values.shape or not np.array_equal(keys, np.unique(keys), equal_nan=True):
-        raise ValueError("has keys that repeat, are out of order, or lack values")
+    _expect(np.ndim(keys) == 1 and len(keys) and keys.shape == np.shape(values), "has no value for each key")
+    _expect(np.array_equal(keys, np.unique(keys), equal_nan=True), "has keys that repeat or are out of order")
+    _expect(not np.ndim(other) and _is_one_of(is_strict, 0, 1), "has no one rule for other values")
     return width
 
 
 def _one_hot_width(width: int, count: Any) -> int:
-    if width != 1 or count < 1:
-        raise ValueError(f"makes {count} columns of one")
+    _expect(width == 1 and not np.ndim(count) and 1 <= count <= FEATURES, f"makes {count} columns of one")
     return int(count)
+
+
+def _normalize_width(width: int, order: Any) -> int:
+    _expect(_is_one_of(order, 1, 2, np.inf), "has an order other than 1, 2 or infinity")
+    return width
+
+
+def _range_width(width: int, low: Array, high: Array) -> int:
+    _same_width(width, low=low, high=high)
+    _expect(np.all(low <= high), "has bounds that are NaN or in the wrong order")
+    return width
+
+
+def _quantile_width(width: int, quantiles: Array, is_normal: Any) -> int:
+    _expect(np.ndim(quantiles) == 2 and quantiles.size, "has no matrix of quantiles")
+    _expect(len(quantiles) == width, f"has {len(quantiles)} lists of quantiles")
+    _expect(np.isfinite(quantiles).all() and (np.diff(quantiles) >= 0).all(), "has quantiles out of order")
+    _expect(_is_one_of(is_normal, 0, 1), "is neither normal nor uniform")
+    return width
+
+
+def _is_one_of(value: Any, *choices: float) -> bool:
+    return not np.ndim(value) and value in choices
 
 
 class Operation(NamedTuple):
@@ -79,21 +140,58 @@ class Operation(NamedTuple):
     overwrites_input: bool = False
     is_scaler: bool = False  # it was fitted to bring raw columns to a network's range
     is_by_column: bool = True  # each output depends on the input in its place, and on no other
+    whole: tuple[str, ...] = ()  # the parameters that are whole numbers
+    inputs: int | None = 1  # how many values it reads; None for any number
+    takes_float64: bool = False  # whatever the type of the data, or the precision of the layers
 
 
+_layer = partial(Operation, overwrites_input=True)
+_by_column = partial(Operation, takes_float64=True)
+_mixing = partial(_by_column, is_by_column=False)
+
+
+def _numpy(name: str) -> Operation:
+    return _by_column(lambda x: transforms.finite(getattr(np, name), x))
+
+
+def _power(function: Callable[[Array, Array], Array], is_scaler: bool = False) -> Operation:
+    return _by_column(
+        lambda x, lambdas: transforms.finite(function, x, lambdas), _finite_width, is_scaler=is_scaler
+    )
+
+
+NUMPY_FUNCTIONS = (
+    *("log", "log1p", "log2", "log10", "exp", "expm1", "exp2", "sqrt", "square", "cbrt", "reciprocal"),
+    *("abs", "negative", "sign", "floor", "ceil", "rint", "sin", "cos", "tan", "arctan", "sinh", "arcsinh"),
+)
 OPERATIONS = {
     "dense": Operation(_dense, _dense_width, is_by_column=False),
-    "scale": Operation(_scale, is_scaler=True),
-    "affine": Operation(_affine, overwrites_input=True),
-    "add": Operation(lambda x, other: np.add(x, other, out=x), overwrites_input=True),
-    "select": Operation(lambda x, columns: x[..., columns], _select_width, is_by_column=False),
-    "concat": Operation(lambda *x: np.concatenate(x, axis=-1), lambda *each: sum(each), is_by_column=False),
-    "softmax": Operation(lambda x: np.exp(_log_softmax(x), out=x), overwrites_input=True, is_by_column=False),
-    "log-softmax": Operation(_log_softmax, overwrites_input=True, is_by_column=False),
-    **{name: Operation(function, overwrites_input=True) for name, function in FUNCTIONS.items()},
-    "fill": Operation(transforms.fill),
-    "mark-gaps": Operation(lambda x, marker: np.where(x == marker, np.nan, x)),
-    "is-gap": Operation(lambda x: np.isnan(x).astype(float)),
-    "recode": Operation(transforms.recode, _recode_width),
-    "one-hot": Operation(transforms.one_hot, _one_hot_width, is_by_column=False),
+    "scale": Operation(_scale, _scale_width, is_scaler=True),
+    "affine": _layer(_affine, _finite_width),
+    "add": _layer(lambda x, other: np.add(x, other, out=x), inputs=2),
+    "multiply": _by_column(lambda x, other: x * other, inputs=2),
+    "select": Operation(_select, _select_width, is_by_column=False, whole=("columns",)),
+    "concat": _mixing(lambda *x: np.concatenate(x, axis=-1), lambda *each: sum(each), inputs=None),
+    "softmax": _layer(lambda x: np.exp(_log_softmax(x), out=x), is_by_column=False),
+    "log-softmax": _layer(_log_softmax, is_by_column=False),
+    **{name: _layer(function, _activation_width) for name, function in FUNCTIONS.items()},
+    "fill": _by_column(transforms.fill),
+    "mark-gaps": _by_column(lambda x, marker: np.where(x == marker, np.nan, x)),
+    "is-gap": _by_column(lambda x: np.isnan(x).astype(float)),
+    "recode": _by_column(transforms.recode, _recode_width, whole=("is_strict",)),
+    "one-hot": _mixing(transforms.one_hot, _one_hot_width, whole=("count",)),
+    # Unlike "affine", it is never folded into a layer.
+    "stretch": _by_column(lambda x, factor, offset: x * factor + offset, _finite_width, is_scaler=True),
+    "clip": _by_column(lambda x, low, high: np.clip(x, low, high), _range_width),
+    "mark-below": _by_column(lambda x, low: np.where(x < low, np.nan, x)),
+    "project": _mixing(transforms.project, _project_width),
+    "normalize": _mixing(transforms.normalize, _normalize_width, is_scaler=True),
+    "products": _mixing(transforms.products, _products_width, whole=("factors",)),
+    "box-cox": _power(transforms.box_cox, is_scaler=True),
+    "yeo-johnson": _power(transforms.yeo_johnson, is_scaler=True),
+    "inverse-box-cox": _power(transforms.inverse_box_cox),
+    "inverse-yeo-johnson": _power(transforms.inverse_yeo_johnson),
+    "quantile": _by_column(transforms.quantile, _quantile_width, is_scaler=True, whole=("is_normal",)),
+    "inverse-quantile": _by_column(transforms.inverse_quantile, _quantile_width, whole=("is_normal",)),
+    **{name: _numpy(name) for name in NUMPY_FUNCTIONS},
 }

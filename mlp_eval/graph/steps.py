@@ -67,6 +67,8 @@ class Graph(NamedTuple):
         """How many units each value has. Names the first step that does not fit its input."""
         widths, names = {self.input: self.input_width}, {self.input: "the input"}
         for operation, name, parameters, inputs, output in self.steps:
+            if not inputs or OPERATIONS[operation].inputs not in (None, len(inputs)):
+                raise FileError(f"{name} is given {len(inputs)} values, which {operation} does not take.")
             try:
                 widths[output] = OPERATIONS[operation].width(*(widths[at] for at in inputs), **parameters)
             except ValueError as misfit:

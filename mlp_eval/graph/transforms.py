@@ -1,10 +1,13 @@
 """What preprocessing does to columns. Each function takes float64, in which NaN stands for a gap."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.arrays import Array
+
+EPSILON = 2.0**-52
 
 
 class Unfit(Exception):
@@ -35,3 +38,75 @@ def one_hot(x: Array, count: Any) -> Array:
     """A code outside 0 to count - 1 gives all zeros."""
     hot: Array = (x == np.arange(count)).astype(float)
     return hot
+
+
+def project(x: Array, matrix: Array, offset: Array) -> Array:
+    """A dense layer that stays in float64, and is no layer of the network."""
+    projected: Array = x @ matrix
+    projected += offset
+    return projected
+
+
+def normalize(x: Array, order: Any) -> Array:
+    """Each row to length 1. As in scikit-learn, a row of next to no length is left as it is."""
+    lengths = np.linalg.norm(x, float(order), axis=-1, keepdims=True)
+    normalized: Array = x / np.where(lengths < 10 * EPSILON, 1, lengths)
+    return normalized
+
+
+def products(x: Array, factors: Array) -> Array:
+    """Each row of `factors` lists the columns whose product is one output. There, -1 stands for 1."""
+    padded = np.concatenate([x, np.ones_like(x[..., :1])], axis=-1)
+    result = padded.take(factors[:, 0], axis=-1)
+    for columns in factors.T[1:]:
+        result *= padded.take(columns, axis=-1)
+    return result
+
+
+def finite(function: Callable[..., Array], x: Array, *parameters: Any) -> Array:
+    """The function's results, if it has one for each value that is not a gap."""
+    with np.errstate(all="ignore"):
+        result = function(x, *parameters)
+    if not np.isfinite(result).all() and (is_unfit := ~np.isfinite(result) & ~np.isnan(x)).any():
+        raise Unfit(is_unfit, x, "has no finite result")
+    return result
+
+
+def _power(logarithm: Array, lambdas: Array) -> Array:
+    """(x ** lambda - 1) / lambda, from the logarithm of x, which is also its limit at lambda = 0."""
+    return np.where(abs(lambdas) < EPSILON, logarithm, np.expm1(lambdas * logarithm) / lambdas)
+
+
+def _logarithm(power: Array, lambdas: Array) -> Array:
+    return np.where(abs(lambdas) < EPSILON, power, np.log1p(lambdas * power) / lambdas)
+
+
+def box_cox(x: Array, lambdas: Array) -> Array:
+    return _power(np.log(np.where(x > 0, x, np.nan)), lambdas)
+
+
+def inverse_box_cox(x: Array, lambdas: Array) -> Array:
+    result: Array = np.exp(_logarithm(x, lambdas))
+    return result
+
+
+def yeo_johnson(x: Array, lambdas: Array) -> Array:
+    result: Array = np.copysign(_power(np.log1p(abs(x)), np.where(x < 0, 2 - lambdas, lambdas)), x)
+    return result
+
+
+def inverse_yeo_johnson(x: Array, lambdas: Array) -> Array:
+    result: Array = np.copysign(np.expm1(_logarithm(abs(x), np.where(x < 0, 2 - lambdas, lambdas))), x)
+    return result
+
+
+def quantile(x: Array, quantiles: Array, is_normal: Any) -> Array:
+    from mlp_eval.graph.quantiles import to_ranks
+
+    return to_ranks(x, quantiles, bool(is_normal))
+
+
+def inverse_quantile(x: Array, quantiles: Array, is_normal: Any) -> Array:
+    from mlp_eval.graph.quantiles import from_ranks
+
+    return from_ranks(x, quantiles, bool(is_normal))
