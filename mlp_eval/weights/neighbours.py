@@ -4,14 +4,31 @@ import os
 import re
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from mlp_eval.files.content import open_unpacked
+from mlp_eval.model import Model
 
 MOST_ENTRIES = 2_000
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".pk", ".p", ".joblib", ".sav", ".save", ".bin", ".gz", ".z", ".dat")
 SCALER_NAME = r"(?i)(scaler|normali[sz]er|preprocessor)(?!.*\.(py|ipynb|md|png)$)"
 # A pickle names its outermost class within its first few dozen bytes.
 SCALER_CLASS = rb"(?s).{0,24}sklearn\.(preprocessing\._?data|compose\._column|decomposition)"
+
+
+class Neighbours(NamedTuple):
+    features: list[str]  # paths for `--preprocess`, in the order in which they most likely ran
+    targets: list[str]  # paths for `--preprocess-target`
+    unreadable: list[str]  # names that look like a scaler's, but cannot be applied
+    scalers: list[str]  # the names, of `features` and `unreadable`, that leave the scaling open
+
+
+def saved_transformers(model: Model) -> Neighbours:
+    """The files in the model's folder that may have prepared its inputs or its target."""
+    names = saved_scalers(model.source)
+    paths = [os.path.join(os.path.dirname(model.source), name) for name in names]
+    others = [name for name in names if not name.lower().endswith(PICKLE_SUFFIXES)]
+    return Neighbours([path for path in paths if path.lower().endswith(PICKLE_SUFFIXES)], [], others, names)
 
 
 def saved_scalers(model_path: str) -> list[str]:

@@ -20,16 +20,21 @@ def read_model(path: str, choices: Choices) -> Model:
     """The model as its file records it, with a question for each fact that the file leaves open."""
     # Whatever is not finite is refused by name further on.
     with reading(path), np.errstate(all="ignore"):
-        if os.path.isdir(path):
-            unread.expect_readable_names(os.listdir(path))
-        elif os.path.isfile(path):
-            _check_npz_headers(path)
-        found = _read(read_whole(path), path, choices)
+        found = read_content(path, choices)
         if isinstance(found, Model):
             return found._replace(source=path)
         from mlp_eval.weights.loose.tree import read_tree
 
         return read_tree(found, choices)._replace(source=path)
+
+
+def read_content(path: str, choices: Choices) -> object:
+    """A model where the file's format describes one, else a tree of containers and arrays."""
+    if os.path.isdir(path):
+        unread.expect_readable_names(os.listdir(path))
+    elif os.path.isfile(path):
+        _check_npz_headers(path)
+    return _read(read_whole(path), path, choices)
 
 
 def _check_npz_headers(path: str) -> None:
@@ -52,7 +57,6 @@ def _check_npz_headers(path: str) -> None:
 
 
 def _read(content: bytes, path: str, choices: Choices) -> object:
-    """A model where the format describes one, else a tree of containers and arrays."""
     match kind_of(content):
         case "json":
             from mlp_eval.weights import json_file
