@@ -35,8 +35,7 @@ class Candidate(NamedTuple):
     """One way to answer the open questions, and how it does on a sample."""
 
     answers: dict[str, str]
-    log_loss: float
-    correct: int
+    figures: dict[str, float]  # the first is the loss by which candidates are ranked
     samples: int
 
 

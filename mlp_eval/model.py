@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from mlp_eval.graph.preprocessing import LoneEncoder, Preprocessing
 
 BY_POSITION = "by-position"  # as `--feature-names`: the columns go in as the table has them
-ANSWERED_IN_A_RUN = ("scale", "output-activation", "threshold")  # these may stay open until there are data
+FILL_STATISTICS = ("median", "mean", "most-frequent")
+# These may stay open until there are data.
+ANSWERED_IN_A_RUN = ("scale", "fit-on", "output-activation", "threshold", "preprocess-target")
 
 
 class Model(NamedTuple):
@@ -29,9 +31,15 @@ class Model(NamedTuple):
         "Preprocessing", ...
     ] = ()  # transformers of some columns, if only a table can place those
     lone_encoders: tuple["LoneEncoder", ...] = ()
-    fill: str | None = None  # for gaps, by a statistic that is yet to be taken from the data
+    takes_raw_columns: bool = (
+        False  # its own pipeline starts from a table, and so holds any scaling there was
+    )
+    fill: str | None = None  # what goes into the gaps in numbers: a statistic's name, or a number
+    fill_values: Mapping[str, float] = {}  # that statistic in the training data, by input
     scaling: Scaling | None = None  # what was done to the graph's inputs
-    scale_columns: tuple[str, ...] = ()  # if a scaling that is yet to be fitted is for some columns only
+    unfitted_scale: str | None = None  # standard or minmax, until there are training data
+    scale_columns: tuple[str, ...] = ()  # if that is for some inputs only
+    unfitted_target: str | None = None  # likewise, for its target
     has_target_units: bool = False  # its outputs are known to be amounts in the target's own units
     label_names: tuple[str, ...] = ()  # the columns that held its labels
     classes: tuple[str, ...] | None = None  # the labels that it was trained on
@@ -110,6 +118,11 @@ def names_change_places(first: Sequence[str], second: Sequence[str]) -> bool:
 def feature_names_question(hint: str) -> Question:
     values = f"a comma list of the table's columns, in the order of the inputs; or {BY_POSITION}"
     return Question("feature-names", "which column is which input", values, hint)
+
+
+def unplaced_question(model: Model) -> Question:
+    names = ", ".join(part.name for part in model.unplaced)
+    return feature_names_question(f"{names} gives only some inputs, and the model does not name its own")
 
 
 def expect_models(*models: object) -> None:

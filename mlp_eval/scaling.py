@@ -11,6 +11,12 @@ from mlp_eval.errors import Question, UsageError
 FITTED = ("standard", "minmax")
 CHOICES = "none, unit (x/255), symmetric (x/127.5-1), MEAN,STD, /N, standard or minmax"
 
+FIT_ON = Question(
+    "fit-on",
+    "the training data, whose column statistics the scaling uses",
+    "a file or a dataset; or split one table with --test-size and --seed",
+)
+
 
 class Scaling(NamedTuple):
     """`(x - shift) / divisor`, with one value for all columns or one for each."""
@@ -87,5 +93,16 @@ def parse_scale(text: str) -> Scaling:
     return uniform(text, shift, divisor)
 
 
+def target_question(hint: str, files: tuple[str, ...] = ()) -> Question:
+    about = "what was done to the target in training"
+    values = "the file of its scaler; or none, log, log1p, standard or minmax"
+    return Question("preprocess-target", about, values, hint, files=files)
+
+
 def scale_question(hint: str = "") -> Question:
-    return Question("scale", "how the inputs were scaled in training", CHOICES, hint)
+    return Question(
+        "scale",
+        "how the inputs were scaled in training",
+        f"{CHOICES}; or a saved scaler as --preprocess",
+        hint,
+    )

@@ -17,8 +17,14 @@ Stated = tuple[str, object]  # a field of DataOptions, and one of its values
 
 
 def expect_applicable(data: OpenData) -> None:
-    if data.options.split and not data.source.split:
-        raise UsageError(f"{data.name} has no splits. Leave out --split.")
+    options, has_splits = data.options, bool(data.source.split)
+    if options.test_size and data.source.files:
+        raise UsageError("--test-size is for tables and arrays: nothing records the order of image files.")
+    if options.test_size and has_splits and not options.split:
+        raise UsageError(f"{data.name} comes in splits. Name the one that --test-size divides with --split.")
+    made = ("all", "test", "train") if options.test_size else ("all",)
+    if not has_splits and options.split not in (None, *made):
+        raise UsageError(f"{data.name} has no {options.split} split. Leave out --split, or see --test-size.")
     for fault in _inapplicable(data).values():
         raise UsageError(fault)
 
@@ -41,6 +47,8 @@ def _without(dataset: Dataset, dropped: set[Stated]) -> Dataset:
                 name for name in options.ignore_column if ("ignore_column", name) not in dropped
             ),
             prepare=None if ("prepare", options.prepare) in dropped else options.prepare,
+            encoding=None if ("encoding", options.encoding) in dropped else options.encoding,
+            sheet=None if ("sheet", options.sheet) in dropped else options.sheet,
             pixel_range=None if ("pixel_range", options.pixel_range) in dropped else options.pixel_range,
         )
     )
@@ -55,6 +63,11 @@ def _inapplicable(data: OpenData) -> dict[Stated, str]:
         for name in names:
             if fault := _column_fault(source, name):
                 faults[field, cast(object, name)] = f"--{field.replace('_', '-')} {name} {fault}."
+    sources = list(filter(None, [data.source, data.labels]))
+    if options.encoding and not any(source.takes_encoding for source in sources):
+        faults["encoding", options.encoding] = f"--encoding is for text files, and {data.name} is none."
+    if options.sheet and not any(source.takes_sheet for source in sources):
+        faults["sheet", options.sheet] = f"--sheet is for workbooks, and {data.name} is none."
     if options.prepare and not data.source.files:
         faults["prepare", options.prepare] = f"--prepare is for image files, and {data.name} holds none."
     if options.pixel_range == 1 and data.source.files:

@@ -16,7 +16,7 @@ FEATURE_LISTS = r"(?i)feature_?names|features_names|col(umn)?(s|_names)"
 
 
 def select_arrays(model: Model, source: ArraySet, has_labels: bool, labels_apart: Source | None) -> Selection:
-    arrays, inputs = source.arrays, model.graph.input_width
+    arrays, inputs = source.arrays, model.input_width
     if has_labels and source.roles == (0, None):
         raise UsageError(
             f"{source.name} is one array, of shape {arrays[0].shape}. Give its labels with --labels FILE."

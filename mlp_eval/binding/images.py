@@ -12,7 +12,7 @@ from mlp_eval.data.source import Labels, Pictures
 from mlp_eval.errors import FileError, Question, UsageError
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
-from mlp_eval.tasks.task import Task
+from mlp_eval.tasks.task import Classification, Task
 
 
 def select_images(model: Model, data: OpenData, task: Task, labelled: bool) -> Selection:
@@ -20,8 +20,10 @@ def select_images(model: Model, data: OpenData, task: Task, labelled: bool) -> S
     if labelled and data.labels:
         raise UsageError("Images take their labels from their folders' names. Leave out --labels.")
     if labelled:
+        if not isinstance(task, Classification):
+            raise UsageError("Image folders give classes, but the model predicts amounts.")
         _expect_classes(data.source, task)
-    stated, inputs = data.options.prepare, model.graph.input_width
+    stated, inputs = data.options.prepare, model.input_width
     shape = _shape(model, data.options.image_shape)
     prepare = (
         Fact(stated, "option") if stated else model.facts.get("prepare", Fact(model.prepare or "", "file"))
@@ -38,13 +40,13 @@ def select_images(model: Model, data: OpenData, task: Task, labelled: bool) -> S
 
 
 def _shape(model: Model, stated: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    shape, inputs = without_ones(stated or model.input_shape), model.graph.input_width
+    shape, inputs = without_ones(stated or model.input_shape), model.input_width
     if is_picture_shape(shape):
         return shape
     return (math.isqrt(inputs),) * 2 if is_square(inputs) else None
 
 
-def _expect_classes(source: ImageFiles, task: Task) -> None:
+def _expect_classes(source: ImageFiles, task: Classification) -> None:
     """A folder that is no class is told now, not after reading the images before it."""
     if source.files == [source.name]:
         raise UsageError(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.binding import pixels, values
+from mlp_eval.binding import features, pixels, values
 from mlp_eval.binding.selection import Selection
 from mlp_eval.data.opened import OpenData
 from mlp_eval.errors import Question, UsageError
@@ -54,29 +54,40 @@ def settle_inputs(model: Model, data: OpenData, selection: Selection) -> Inputs 
         if own and scaling is not stated:
             fact = Fact(scaling.name, "file" if scaling.name == own.name else f"{fact.origin}, file")
     elif own:
-        scaling, fact = own, Fact(own.name, "file")
+        scaling, fact = own, Fact(own.name, model.facts.get("preprocess", Fact("", "file")).origin)
     else:
-        return _unrecorded(data, selection)
+        return _unrecorded(model, data, selection)
     is_own_for_pixels = own and (own.resembles(UNIT) or own.resembles(SYMMETRIC))
     takes_pixels = is_own_for_pixels or (stated and stated.is_for_pixels)
     if not (selection.is_image or data.options.pixel_range or takes_pixels):
-        return pixels.doubt_about_range(scaling, stated, data, selection.features) or Inputs(scaling, fact)
-    adapted = pixels.adapt(scaling, stated, data, selection.features)
+        return pixels.doubt_about_range(scaling, stated, data, selection) or Inputs(scaling, fact)
+    adapted = pixels.adapt(scaling, stated, data, selection)
     return adapted if isinstance(adapted, Question) else Inputs(adapted.scaling, fact, adapted.pixel_range)
 
 
-def _unrecorded(data: OpenData, selection: Selection) -> Inputs | Question:
+def _unrecorded(model: Model, data: OpenData, selection: Selection) -> Inputs | Question:
     """Only columns that look scaled already go in as they stand, and then only on trust."""
     if selection.is_image or data.options.pixel_range:
         return scale_question()
-    sample = values.finite_sample(data, selection.features)
+    sample = features.finite_sample(data, selection)
     if values.apparent_pixel_range(sample):
         return scale_question("they look like pixels")
+    if model.scales_itself:
+        return Inputs(NONE, Fact("in preprocessing", model.facts.get("preprocess", Fact("", "file")).origin))
+    if model.takes_raw_columns:
+        return Inputs(NONE, Fact("none", "file"), is_on_trust=True)
     if (at := values.unscaled_column(sample)) is not None:
-        name = selection.feature_names[at] if selection.feature_names else "a column"
+        names = network_input_names(model, selection)
+        name = names[at] if names else "a column"
         low, high = float(sample[:, at].min()), float(sample[:, at].max())
         return scale_question(f"{name} runs from {low:g} to {high:g}" if low < high else f"{name} is {low:g}")
     return Inputs(NONE, Fact("none", "the columns look scaled"), is_on_trust=True)
+
+
+def network_input_names(model: Model, selection: Selection) -> tuple[str, ...] | None:
+    if selection.preprocessing and model.preprocessing and not model.preprocessing.keeps_columns:
+        return model.preprocessing.outputs
+    return selection.feature_names
 
 
 def _combined(stated: Scaling, own: Scaling) -> Scaling:

@@ -14,7 +14,7 @@ from mlp_eval.errors import FileError, Question, listing
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.tasks.classes import Classes
-from mlp_eval.tasks.task import Task
+from mlp_eval.tasks.task import Classification, Task
 
 CLEAR_NAMES = ("label", "target")
 LIKELY_NAMES = ("class", "y")  # these head features too: a ticket's class, a point's height
@@ -33,6 +33,14 @@ def named_columns(table: Table, names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(at for name in names for at in table.locate(name) or ()))
 
 
+def could_label(task: Task, table: Table, at: int) -> bool:
+    return (
+        task.classes.could_label(table.tally(at))
+        if isinstance(task, Classification)
+        else table.is_numeric[at]
+    )
+
+
 def is_label_name(title: str) -> bool:
     return title.casefold() in (*CLEAR_NAMES, *LIKELY_NAMES)
 
@@ -45,6 +53,8 @@ def find_labels(
     headed = [at for at in free if table.title(at).casefold() in CLEAR_NAMES]
     if headed and not spare == usual_width > 1:
         return Found(headed, "header" if len(headed) == 1 else None)
+    if not isinstance(task, Classification):
+        return _find_amounts(table, free, features, usual_width, is_required)
     if spare > 1 and spare in task.label_widths and (ends := _hot_ends(table, free, spare)):
         return Found(ends[0], "data") if len(ends) == 1 else Found(free, None)
     last = free[-1:] if free and is_label_name(table.title(free[-1])) else []
@@ -64,13 +74,26 @@ def find_labels(
     return Found(candidates, "data" if is_settled else None)
 
 
+def _find_amounts(table: Table, free: list[int], features: int, count: int, is_required: bool) -> Found:
+    """Any column of numbers could hold amounts, so only a name or the lack of others tells."""
+    spare = len(free) - features
+    if count == 1 and free and table.title(free[-1]).casefold() == "y" and (spare > 0 or is_required):
+        return Found(free[-1:], "header")
+    if spare < count or (features and spare > count):
+        return Found([], "data")
+    numeric = [at for at in free if table.is_numeric[at]]
+    return Found(numeric or free, "data" if not features and len(numeric) == count else None)
+
+
 def _hot_ends(table: Table, free: list[int], width: int) -> list[list[int]]:
     """Of the first and the last `width` columns, those with only 0 and 1, and some of each."""
     ends = [free] if width == len(free) else [free[:width], free[-width:]]
     return [end for end in ends if {value for at in end for value in table.tally(at)} == {0, 1}]
 
 
-def _candidates(table: Table, free: list[int], features: int, task: Task, model: Model | None) -> list[int]:
+def _candidates(
+    table: Table, free: list[int], features: int, task: Classification, model: Model | None
+) -> list[int]:
     texts = [at for at in free if not table.is_numeric[at]]
     if names_classes := [
         at for at in texts if task.classes.is_named and task.classes.has_all(table.tally(at))
@@ -133,10 +156,12 @@ def with_labels(selection: Selection, table: Table, found: Found, task: Task, is
     columns, origin = found
     ends = {} if table.header else {0: "first", table.width - 1: "last"}
     title = listing([ends.get(at, table.title(at)) for at in columns], 3)
-    if table.header and len(columns) == len(task.classes.names):
-        columns = _in_class_order(table, columns, task.classes)
+    classes = task.classes if isinstance(task, Classification) else None
+    if classes and table.header and len(columns) == len(classes.names):
+        columns = _in_class_order(table, columns, classes)
     return selection._replace(
-        labels=Labels(tuple(columns), task.classes.differ_only_as_text),
+        labels=Labels(tuple(columns), bool(classes and classes.differ_only_as_text)),
+        label_titles=tuple(map(table.title, columns)) if table.header else (),
         inferred_label_column=None if is_named else title,
         facts={"label_column": Fact(title, str(origin)), **selection.facts},
     )
@@ -172,12 +197,20 @@ def _shared_start(titles: list[str]) -> int:
     return max((at for at, (letter, *_) in enumerate(shared, 1) if not letter.isalnum()), default=0)
 
 
-def with_labels_from_table(selection: Selection, data: OpenData, task: Task) -> Selection:
+def stated_labels(table: Table, data: OpenData, model: Model) -> Found:
+    """The columns that an option names, else those that the model names if the table has them all."""
+    if data.options.label_column:
+        return Found(named_columns(table, data.options.label_column), "option")
+    found = [at for name in model.label_names if table.header and (at := table.find(name)) is not None]
+    return Found(found if len(found) == len(model.label_names) else [], "file")
+
+
+def with_labels_from_table(selection: Selection, model: Model, data: OpenData, task: Task) -> Selection:
     """For labels in a table of their own."""
     table = data.labels
     assert isinstance(table, Table)
-    if named := named_columns(table, data.options.label_column):
-        return with_labels(selection, table, Found(named, "option"), task, is_named=True)
+    if (named := stated_labels(table, data, model)).columns:
+        return with_labels(selection, table, named, task, is_named=True)
     free = [at for at in range(table.width) if not table.is_filler(at)]
     if len(free) - 1 in task.label_widths or table.header:
         free = [at for at in free if not table.is_id(at)]
@@ -189,6 +222,10 @@ def with_labels_from_table(selection: Selection, data: OpenData, task: Task) -> 
     if not table.header and not table.is_numeric[columns[0]]:
         # Over a column of text, only the classes can tell a header from a label.
         first, *rest = table.first_cells(columns[0])
-        if rest and task.classes.index(first) < 0 <= task.classes.index(rest[0]):
+        if (
+            rest
+            and isinstance(task, Classification)
+            and task.classes.index(first) < 0 <= task.classes.index(rest[0])
+        ):
             table.take_first_row_as_header()
     return with_labels(selection, table, Found(columns, origin), task, is_named=table.width == 1)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.binding import values
+from mlp_eval.binding import features, values
+from mlp_eval.binding.selection import Selection
 from mlp_eval.data.opened import OpenData
-from mlp_eval.data.source import Request
 from mlp_eval.errors import Question, UsageError
 from mlp_eval.scaling import NONE, Scaling, scale_question
 
@@ -19,54 +19,56 @@ class Adapted(NamedTuple):
     pixel_range: int | None = None  # of the data, where the scaling now rests on it
 
 
-def adapt(scaling: Scaling, stated: Scaling | None, data: OpenData, features: Request) -> Adapted | Question:
+def adapt(
+    scaling: Scaling, stated: Scaling | None, data: OpenData, selection: Selection
+) -> Adapted | Question:
     """For features that are known to be pixels. `scaling` is the stated one with the model's own."""
     if stated and not scaling.pixel_range:
         return Adapted(scaling)
-    top = data.options.pixel_range or (255 if data.source.files else _range_in_values(data, features))
+    top = data.options.pixel_range or (255 if data.source.files else _range_in_values(data, selection))
     if stated and stated.is_plain_division and top != 1:
         _expect_no_deep_images(stated, data)
         return Adapted(scaling)  # a plain division suits any range
     if top is None:
         if scaling.by_column or not scaling.pixel_range or (stated and stated.name == NONE.name):
             return Adapted(scaling)
-        head = data.head(features)
+        head = features.first_rows(data, selection)
         seen = f"the values run from {float(head.min()):g} to {float(head.max()):g}"
         return scale_question(f"the model expects pixels, but {seen}: {STATE_THE_RANGE}")
-    if not stated and not _suits(scaling, top, data, features):
+    if not stated and not _suits(scaling, top, data, selection):
         return scale_question(f"that is, before the model's own {scaling.name}")
     # Statistics by column may as well be a table's, whose rows need not keep to any range.
-    is_kept = scaling.by_column and (top == scaling.pixel_range or not _is_certain(top, data, features))
+    is_kept = scaling.by_column and (top == scaling.pixel_range or not _is_certain(top, data, selection))
     if is_kept or not scaling.pixel_range:
         return Adapted(scaling)
     if stated and top == 1 and not data.options.pixel_range:
-        _expect_eight_bits(stated, data, features)
+        _expect_eight_bits(stated, data, selection)
     return Adapted(scaling.for_pixels_up_to(top), top)
 
 
-def _range_in_values(data: OpenData, features: Request) -> int | None:
+def _range_in_values(data: OpenData, selection: Selection) -> int | None:
     """255 or 1, or None if they are in neither range."""
-    rows = values.first_rows(data, features)
+    rows = features.first_rows(data, selection)
     if rows.max() <= 1 and values.are_whole(rows):  # blank rows fit either range
-        rows = values.finite_sample(data, features)
+        rows = features.finite_sample(data, selection)
     lowest, highest = rows.min(), rows.max()
     if lowest < 0 or highest > 255 or (values.UNIT_TOP < highest < DIM and not values.are_whole(rows)):
         return None
     return 1 if highest <= values.UNIT_TOP else 255
 
 
-def _suits(own: Scaling, top: int, data: OpenData, features: Request) -> bool:
+def _suits(own: Scaling, top: int, data: OpenData, selection: Selection) -> bool:
     """Whether a model's own scaler shows all that was done to pixels of this range."""
     if own.pixel_range is None:
         return top == 255 and bool(own.shift.min() >= 0)
-    return own.pixel_range == 255 or _is_certain(top, data, features)
+    return own.pixel_range == 255 or _is_certain(top, data, selection)
 
 
-def _is_certain(top: int, data: OpenData, features: Request) -> bool:
+def _is_certain(top: int, data: OpenData, selection: Selection) -> bool:
     """Whether the pixels fill their range, and are not in a narrower one such as 0..16."""
     if top == 1 or data.options.pixel_range or data.source.files:
         return True
-    return bool((data.head(features) >= values.BRIGHT).mean() > 0.01)
+    return bool((features.first_rows(data, selection) >= values.BRIGHT).mean() > 0.01)
 
 
 def _expect_no_deep_images(stated: Scaling, data: OpenData) -> None:
@@ -77,10 +79,10 @@ def _expect_no_deep_images(stated: Scaling, data: OpenData) -> None:
         )
 
 
-def _expect_eight_bits(stated: Scaling, data: OpenData, features: Request) -> None:
+def _expect_eight_bits(stated: Scaling, data: OpenData, selection: Selection) -> None:
     """Pixels in 0..1 are taken for 8-bit ones over 255, which 0..16 over 16 are not."""
     if stated.is_plain_division:
-        shades = data.head(features) * 255.0
+        shades = features.first_rows(data, selection) * 255.0
         if np.abs(shades - shades.round()).max() > 0.01:
             raise UsageError(
                 f"The data are in 0..1 already, and {stated.name} would divide them again. Use --scale none."
@@ -88,12 +90,12 @@ def _expect_eight_bits(stated: Scaling, data: OpenData, features: Request) -> No
 
 
 def doubt_about_range(
-    scaling: Scaling, stated: Scaling | None, data: OpenData, features: Request
+    scaling: Scaling, stated: Scaling | None, data: OpenData, selection: Selection
 ) -> Question | None:
     """Features that are not known to be pixels are never converted. But they may have been divided."""
     if not scaling.pixel_range or (stated and stated.name == NONE.name):
         return None
-    head = values.first_rows(data, features)
+    head = features.first_rows(data, selection)
     is_division = stated and stated.is_plain_division and stated.reach > 1
     if is_division and 0 <= head.min() <= head.max() <= 1 and not values.are_whole(head):
         seen = f"the values are in 0..1 already, and {scaling.name} would divide them"

@@ -36,7 +36,13 @@ class Plan(NamedTuple):
             try:
                 return self.task.targets(labels, rows)
             except (FileError, UsageError) as error:
-                if not (column := self.selection.inferred_label_column):
-                    raise
-                advice = f"The labels were taken from column {column}: see --label-column."
-                raise type(error)(f"{error} {advice}") from None
+                raise type(error)(" ".join([str(error), *self._advice_on_labels()])) from None
+
+    def _advice_on_labels(self) -> list[str]:
+        model, column, advice = self.model, self.selection.inferred_label_column, []
+        if column:
+            advice.append(f"The labels were taken from column {column}: see --label-column.")
+        could_be_amounts = model.output is None or (model.output == "sigmoid" and not model.classes)
+        if could_be_amounts and not model.task:
+            advice.append("If the model predicts amounts, use --regression.")
+        return advice

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from mlp_eval.binding import values
+from mlp_eval.binding.features import sample
 from mlp_eval.binding.fitting import fit_to_sample
 from mlp_eval.binding.plan import Plan, RunOptions
 from mlp_eval.binding.rivals import check_scaling
@@ -35,11 +36,13 @@ def missing_facts(model: Model, questions: list[Question], data: OpenData, run: 
         ]
     except MissingFacts as missing:  # an image that is met only now needs preparing
         return MissingFacts(model.source, questions + missing.questions)
-    tried.sort(key=lambda pair: pair[0].log_loss)
+    tried.sort(key=lambda pair: next(iter(pair[0].figures.values()), np.inf))
     # Better asked now than after the other answers have been given.
     if tried and (doubt := check_scaling(tried[0][1], data)):
         return missing_facts(model, [*questions, doubt], data, run)
-    return MissingFacts(model.source, questions, [candidate for candidate, _ in tried[:SHOWN]])
+    return MissingFacts(
+        model.source, questions, [candidate for candidate, _ in tried[:SHOWN] if candidate.figures]
+    )
 
 
 def _variants(
@@ -61,7 +64,7 @@ def _variants(
 
 def _likely_scalings(model: Model, data: OpenData, run: RunOptions) -> list[Scaling | None]:
     selection = select(model, data, choose_task(model, data, run), run.labelled)
-    features = data.sample(*selection.requests)[0]
+    features = sample(data, selection)[0]
     takes_pixels = model.scaling and model.scaling.is_for_pixels
     is_pixels = selection.is_image or takes_pixels or values.apparent_pixel_range(features)
     names = list(PIXEL_SCALES if is_pixels else ["none"])
@@ -73,9 +76,6 @@ def _likely_scalings(model: Model, data: OpenData, run: RunOptions) -> list[Scal
 
 def _score(answers: dict[str, str], plan: Plan, data: OpenData) -> Candidate:
     logits, targets = trial = try_plan(plan, data)
-    if not trial.is_usable:
-        return Candidate(answers, np.inf, 0, len(targets))
-    scores = plan.task.scores(logits)
     with np.errstate(over="ignore"):
-        log_loss = -float(scores.log_probability(targets).mean())
-    return Candidate(answers, log_loss, int(scores.is_right(targets).sum()), len(targets))
+        figures = plan.task.trial_figures(logits, targets) if trial.is_usable else {}
+    return Candidate(answers, figures, len(targets))

@@ -8,6 +8,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from mlp_eval.binding.features import sample
 from mlp_eval.binding.fitting import fit_to_sample
 from mlp_eval.binding.plan import Plan
 from mlp_eval.binding.trials import try_plan
@@ -15,13 +16,14 @@ from mlp_eval.data.opened import OpenData
 from mlp_eval.errors import Question, listing
 from mlp_eval.graph.steps import Graph, Step
 from mlp_eval.metrics.paired import z_score
-from mlp_eval.scaling import FITTED, scale_question
+from mlp_eval.scaling import FITTED, scale_question, target_question
 from mlp_eval.tasks.classes import Classes
-from mlp_eval.tasks.task import BalancedLosses
+from mlp_eval.tasks.task import BalancedLosses, Classification
 from mlp_eval.weights.choices import structure_question
 
 CLEAR_Z = 2.0  # the rivals of a right reading lie far below 0, and a needless stop costs only one option
 CLEAR_GAIN = 0.05  # of the loss: with many rows, a reading that is nearly the same can differ significantly
+CLEAR_TARGET_GAIN = 0.25  # a rival that is told the targets' mean gains a little on any weak model
 MOST_SKIPS = 24
 DIGITS = 10  # up to this many numbered classes sort alike as text and as numbers
 
@@ -30,15 +32,14 @@ Skip = tuple[int, int]  # the value that is added, and the value that it is adde
 
 
 def check(plan: Plan, data: OpenData) -> list[Question]:
-    return [
-        question for rule in (check_scaling, _check_chain, _check_folders) if (question := rule(plan, data))
-    ]
+    rules = check_scaling, _check_target, _check_chain, _check_folders
+    return [question for rule in rules if (question := rule(plan, data))]
 
 
 def check_scaling(plan: Plan, data: OpenData) -> Question | None:
     if not plan.is_unscaled_on_trust:
         return None
-    features, (first, *rest) = data.sample(*plan.selection.requests)[0], plan.graph.steps
+    features, (first, *rest) = sample(data, plan.selection)[0], plan.graph.steps
     rivals = []
     for name in FITTED:
         _, shift, divisor, *_ = fit_to_sample(name, features)
@@ -46,6 +47,20 @@ def check_scaling(plan: Plan, data: OpenData) -> Question | None:
         rivals.append((name, plan._replace(graph=plan.graph._replace(steps=steps))))
     better = _clearly_better(plan, rivals, data)
     return scale_question(f"with {better} columns it does clearly better") if better else None
+
+
+def _check_target(plan: Plan, data: OpenData) -> Question | None:
+    """A network is often fitted to a scaled target, or to its logarithm."""
+    if plan.model.task != "regression" or plan.model.has_target_units:
+        return None
+    graph, targets = plan.graph, try_plan(plan, data).targets
+    graphs = {"the target's logarithm": graph.followed_by("exp", "exp")}
+    for name in FITTED:
+        _, shift, divisor, *_ = fit_to_sample(name, targets)
+        graphs[f"a {name}-scaled target"] = graph.followed_by("stretch", name, factor=divisor, offset=shift)
+    rivals = [(name, plan._replace(graph=each)) for name, each in graphs.items()]
+    better = _clearly_better(plan, rivals, data, least_gain=CLEAR_TARGET_GAIN)
+    return target_question(f"its outputs clearly suit {better} better") if better else None
 
 
 def _check_chain(plan: Plan, data: OpenData) -> Question | None:
@@ -63,6 +78,7 @@ def _check_folders(plan: Plan, data: OpenData) -> Question | None:
     model, task = plan.model, plan.task
     if (
         not data.source.files
+        or not isinstance(task, Classification)
         or model.class_count <= DIGITS
         or model.class_names
         or not model.has_numbered_classes
@@ -82,7 +98,9 @@ def _check_folders(plan: Plan, data: OpenData) -> Question | None:
     return Question("class-names", "the classes, in the order of the outputs", "a comma list", hint, likely)
 
 
-def _clearly_better(plan: Plan, rivals: Iterable[Rival], data: OpenData) -> str | None:
+def _clearly_better(
+    plan: Plan, rivals: Iterable[Rival], data: OpenData, least_gain: float = CLEAR_GAIN
+) -> str | None:
     """The best of the rivals that beat the plan in a paired test, if any does."""
     stated, winners = None, {}
     for name, rival in rivals:
@@ -91,7 +109,7 @@ def _clearly_better(plan: Plan, rivals: Iterable[Rival], data: OpenData) -> str 
         if not (theirs := _losses(rival, data)):
             continue
         gains = stated.log_loss - theirs.log_loss
-        is_clear = z_score(gains) > CLEAR_Z and gains.mean() > CLEAR_GAIN * stated.log_loss.mean()
+        is_clear = z_score(gains) > CLEAR_Z and gains.mean() > least_gain * stated.log_loss.mean()
         # Less confidence alone lowers an overfitted model's loss, so a rival must also be right more often.
         if is_clear and theirs.errors.mean() < stated.errors.mean():
             winners[name] = gains.mean()

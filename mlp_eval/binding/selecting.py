@@ -3,12 +3,14 @@
 import math
 
 from mlp_eval.binding.arrays import select_arrays
+from mlp_eval.binding.plan import RunOptions
 from mlp_eval.binding.selection import Selection
+from mlp_eval.binding.task_choice import choose_task
 from mlp_eval.binding.values import LEAST_PIXELS, is_picture_shape, without_ones
 from mlp_eval.data.array_sets import ArraySet
 from mlp_eval.data.opened import OpenData
-from mlp_eval.data.source import Labels
-from mlp_eval.errors import FileError, UsageError
+from mlp_eval.data.source import Labels, Numbers
+from mlp_eval.errors import FileError, MissingFacts, UsageError
 from mlp_eval.files.faults import reading
 from mlp_eval.model import Model
 from mlp_eval.tasks.task import Task
@@ -30,11 +32,34 @@ def select(model: Model, data: OpenData, task: Task, labelled: bool) -> Selectio
     if model.needs_header and not (selection.is_by_name or selection.questions):
         raise UsageError(f"--feature-names picks columns by their header, and {data.name} has none.")
     if labelled and data.labels:
-        selection = _with_labels_apart(selection, data, task)
-    return _with_image_shape(selection, model, data)
+        selection = _with_labels_apart(selection, model, data, task)
+    return _with_image_shape(_with_preprocessing(selection, model), model, data)
 
 
-def _with_labels_apart(selection: Selection, data: OpenData, task: Task) -> Selection:
+def settled_selection(model: Model, data: OpenData, run: RunOptions) -> Selection:
+    selection = select(model, data, choose_task(model, data, run), run.labelled)
+    if selection.questions:
+        raise MissingFacts(model.source, selection.questions)
+    return selection
+
+
+def _with_preprocessing(selection: Selection, model: Model) -> Selection:
+    """Asks for gaps where the model can take them, and for text where it encodes that."""
+    if not model.preprocessing or selection.questions:
+        return selection
+    from mlp_eval.graph.preprocessing import inputs_taking_gaps
+
+    if not isinstance(selection.features, Numbers):
+        raise UsageError(f"{model.source} starts with {model.preprocessing.name}, which is not for images.")
+    graph = model.preprocessing.graph
+    features = selection.features._replace(
+        gaps=frozenset(inputs_taking_gaps(graph).nonzero()[0].tolist()),
+        categories=tuple(model.preprocessing.categories.items()),
+    )
+    return selection._replace(features=features, preprocessing=graph)
+
+
+def _with_labels_apart(selection: Selection, model: Model, data: OpenData, task: Task) -> Selection:
     assert data.labels
     if isinstance(data.labels, ArraySet):
         (labels,), rows = data.labels.arrays, data.source.count([selection.features])
@@ -46,13 +71,13 @@ def _with_labels_apart(selection: Selection, data: OpenData, task: Task) -> Sele
     from mlp_eval.binding.label_column import with_labels_from_table
 
     with reading(data.labels.name):
-        return with_labels_from_table(selection, data, task)
+        return with_labels_from_table(selection, model, data, task)
 
 
 def _with_image_shape(selection: Selection, model: Model, data: OpenData) -> Selection:
     """Rows are images if an option says so, or if they or the model's input have an image's shape."""
     stated, recorded = (without_ones(shape) for shape in (data.options.image_shape, model.input_shape))
-    inputs = model.graph.input_width
+    inputs = model.input_width
     if data.options.image_shape:
         if math.prod(stated) != inputs or not is_picture_shape(stated):
             raise UsageError(f"--image-shape must be H,W or H,W,3 or 3,H,W, with {inputs} values in all.")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mlp_eval.data.source import Labels, Request
 from mlp_eval.errors import Question
 from mlp_eval.facts import Fact
+from mlp_eval.graph.steps import Graph
 
 
 class Selection(NamedTuple):
@@ -13,6 +14,8 @@ class Selection(NamedTuple):
 
     features: Request
     labels: Labels | None = None
+    preprocessing: Graph | None = None  # from the features to the network's inputs
+    label_titles: tuple[str, ...] = ()  # where a header gives them
     is_image: bool = False  # by its source or its shape
     image_shape: tuple[int, ...] | None = None
     feature_names: tuple[str, ...] | None = None  # as the data call them

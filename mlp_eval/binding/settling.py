@@ -21,21 +21,26 @@ def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Questio
     """The plan, or every question that stands in its way."""
     task = choose_task(model, data, run)
     selection = select(model, data, task, run.labelled)
-    questions = [each for each in model.questions if each.option not in ANSWERED_IN_A_RUN]
-    questions += [*task_questions(model, run), *selection.questions]
+    questions = [*open_questions(model, run), *selection.questions]
     inputs = _inputs(model, data, selection)
     if isinstance(inputs, Question):
         questions.append(inputs)
     if questions or not isinstance(inputs, Inputs):
         questions += _questions_on_images(data, selection)
         return list({each.option: each for each in questions}.values())
+    if selection.label_titles and model.task == "regression":
+        task = choose_task(model._replace(label_names=selection.label_titles), data, run)
+    if selection.preprocessing:
+        from mlp_eval.binding.unseen import expect_known_categories
+
+        expect_known_categories(selection, data)
     name, shift, divisor, *_ = inputs.scaling
     is_range_stated = bool(data.options.pixel_range)
     return Plan(
         model=model,
         graph=split_scaler(model.graph)[1].preceded_by("scale", name, shift=shift, divisor=divisor),
         task=task,
-        selection=_with_picture_shape(selection, model.graph.input_width, inputs, data),
+        selection=_with_picture_shape(selection, model.input_width, inputs, data),
         pixel_range=None if is_range_stated else inputs.pixel_range,
         is_unscaled_on_trust=inputs.is_on_trust,
         model_facts=_model_facts(model, task_facts(model, task, run), inputs.fact),
@@ -44,13 +49,19 @@ def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Questio
     )
 
 
+def open_questions(model: Model, run: RunOptions) -> list[Question]:
+    """Those that the model leaves open in this run, whatever the data."""
+    questions = [each for each in model.questions if each.option not in ANSWERED_IN_A_RUN]
+    return [*questions, *filter(None, [model.question("fit-on")]), *task_questions(model, run)]
+
+
 def _inputs(model: Model, data: OpenData, selection: Selection) -> Inputs | Question | None:
     if not selection.questions:
         return settle_inputs(model, data, selection)
     # Provisional columns can show that the scaling is open too, but a fault in them may be none.
     has_columns = not isinstance(selection.features, Numbers) or selection.features.columns
     with suppress(FileError):
-        if has_columns and not model.has_scaling:
+        if has_columns and not (model.has_scaling or model.preprocessing):
             return settle_inputs(model, data, selection)
     return model.question("scale")
 
@@ -67,7 +78,7 @@ def _questions_on_images(data: OpenData, selection: Selection) -> list[Question]
 
 def _with_picture_shape(selection: Selection, width: int, inputs: Inputs, data: OpenData) -> Selection:
     """Flat rows of pixels are drawn as squares. This is for display, and moves no figure."""
-    if selection.image_shape or not values.is_square(width):
+    if selection.image_shape or selection.preprocessing or not values.is_square(width):
         return selection
     is_pixels = (
         selection.is_image or inputs.pixel_range or values.apparent_pixel_range(data.head(selection.features))
@@ -77,6 +88,7 @@ def _with_picture_shape(selection: Selection, width: int, inputs: Inputs, data: 
 
 def _model_facts(model: Model, of_task: dict[str, Fact], scale: Fact) -> dict[str, Fact]:
     recorded = {
+        "preprocess": _preprocessing_names(model),
         "structure": "plain chain",
         "activation": hidden_activations(model.graph),
         "last_activation": "+".join(map(str, model.graph.activations()[-1])),
@@ -89,6 +101,16 @@ def _model_facts(model: Model, of_task: dict[str, Fact], scale: Fact) -> dict[st
     }
 
 
+def _preprocessing_names(model: Model) -> str:
+    """All but a plain scaler at the start, which is told as the scale."""
+    ahead = [
+        step.name
+        for step in split_scaler(model.graph)[1].leading_steps
+        if step.operation != "affine" and not step.activation
+    ]
+    return ", ".join(dict.fromkeys(filter(None, [model.preprocessing and model.preprocessing.name, *ahead])))
+
+
 def _data_facts(data: OpenData, selection: Selection, inputs: Inputs) -> dict[str, Fact]:
     facts, options = dict(selection.facts), data.options
     if top := options.pixel_range or inputs.pixel_range:
@@ -97,6 +119,11 @@ def _data_facts(data: OpenData, selection: Selection, inputs: Inputs) -> dict[st
         "label_offset": options.label_offset,
         "transpose_images": options.transpose_images and "true",
         "image_shape": ",".join(map(str, options.image_shape or ())),
+        "encoding": options.encoding,
+        "sheet": options.sheet,
+        "test_size": options.test_size and f"{options.test_size:g}",
+        "seed": options.seed is not None and str(options.seed),
+        "stratify": options.stratify and "true",
         "limit": options.limit,
     }
     return facts | {name: Fact(str(value), "option") for name, value in stated.items() if value}

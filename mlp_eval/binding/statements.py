@@ -5,19 +5,16 @@ from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 from mlp_eval.data.dataset import Dataset
-from mlp_eval.errors import MissingFacts, Question, UsageError, listing
+from mlp_eval.errors import MissingFacts, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.graph.activations import IDENTITY, Activation, as_option
 from mlp_eval.graph.steps import Graph
-from mlp_eval.model import BY_POSITION, Model, names_change_places
-from mlp_eval.scaling import FITTED, NONE, parse_scale
+from mlp_eval.model import BY_POSITION, FILL_STATISTICS, Model, names_change_places
+from mlp_eval.scaling import FIT_ON, FITTED, NONE, parse_scale
 from mlp_eval.weights.known import recognise
 
 Names = str | Sequence[str]
 
-FIT_ON = Question(
-    "fit-on", "the training data, whose column statistics the scaling uses", "a file or a dataset"
-)
 STATED_CHAIN = Fact("plain chain", "as stated by --activation")
 
 
@@ -29,6 +26,11 @@ class Statements(NamedTuple):
     class_names: Names | None = None
     feature_names: Names | None = None
     scale: str | None = None
+    scale_columns: Names | None = None
+    preprocess: Sequence[str] | None = None
+    preprocess_target: str | None = None
+    regression: bool | None = None
+    fill: str | None = None
     fit_on: Dataset | None = None
 
 
@@ -56,11 +58,29 @@ def state(model: Model, stated: Statements, origin: str = "option") -> Model:
         model = _with_output(model, stated.output_activation, origin)
     if stated.class_names:
         model = _with_class_names(model, tuple(items(stated.class_names)))
+    if stated.regression or stated.preprocess_target:
+        from mlp_eval.binding.amounts import as_regressor, with_target
+
+        model = as_regressor(model, origin)
+        model = with_target(model, stated.preprocess_target, origin) if stated.preprocess_target else model
+    return _with_inputs(model, stated, origin)
+
+
+def _with_inputs(model: Model, stated: Statements, origin: str) -> Model:
+    if stated.preprocess:
+        from mlp_eval.binding.preparing import with_files
+
+        model = with_files(model, stated.preprocess)
     if stated.feature_names:
         model = _with_feature_names(model, tuple(items(stated.feature_names)))
-    if stated.scale or stated.fit_on:
-        model = _with_scale(model, (stated.scale or "").strip().lower(), stated.fit_on, origin)
-    return model
+    if stated.fill:
+        from mlp_eval.binding.preparing import with_fill_rule
+
+        model = with_fill_rule(model, stated.fill)
+    if stated.scale or stated.scale_columns:
+        columns = tuple(items(stated.scale_columns or ()))
+        model = _with_scale(model, (stated.scale or "").strip().lower(), columns, origin)
+    return _with_training_data(model, stated.fit_on) if stated.fit_on else model
 
 
 def only_the_open(model: Model, stated: Statements) -> Statements:
@@ -70,14 +90,25 @@ def only_the_open(model: Model, stated: Statements) -> Statements:
         "activation": model.question("activation"),
         "batchnorm": model.question("batchnorm"),
         "structure": model.is_chain_on_trust or model.question("structure"),
-        "output_activation": not model.output,
+        "output_activation": not model.output and model.task != "regression",
         "class_names": not model.class_names
         and all(name.lstrip("-").isdecimal() for name in model.classes or ()),
         "feature_names": not model.feature_names,
         "scale": is_scale_open,
-        "fit_on": is_scale_open,
+        "scale_columns": is_scale_open,
+        "preprocess": is_scale_open and not model.takes_raw_columns,
+        "preprocess_target": not model.has_target_units,
+        "regression": model.task != "regression",
+        "fill": stated.fill and not model.fill and _may_lack_numbers(model),
+        "fit_on": (is_scale_open and stated.scale) or stated.fill or stated.preprocess_target in FITTED,
     }
     return Statements(**{name: value for name, value in stated._asdict().items() if is_open[name]})
+
+
+def _may_lack_numbers(model: Model) -> bool:
+    from mlp_eval.binding.filling import fillable_inputs
+
+    return bool(fillable_inputs(model))
 
 
 def with_known_facts(model: Model) -> Model:
@@ -155,6 +186,8 @@ def _with_batchnorm(model: Model, side: str) -> Model:
 
 
 def _with_output(model: Model, output: str, origin: str) -> Model:
+    if model.task == "regression":
+        _contradiction(model, "output-activation", output, "that it predicts amounts")
     if model.output not in (None, output) and not model.options_overrule:
         _contradiction(model, "output-activation", output, str(model.output))
     if output != "sigmoid" and model.sizes[-1] == 1:
@@ -177,32 +210,40 @@ def _with_class_names(model: Model, names: tuple[str, ...]) -> Model:
 def _with_feature_names(model: Model, names: tuple[str, ...]) -> Model:
     if names == (BY_POSITION,):
         return model._replace(feature_names=())
-    if not len(names) == len(set(names) - {""}) == model.graph.input_width:
-        raise UsageError(
-            f"--feature-names needs {model.graph.input_width} different names, not {listing(names)}."
-        )
+    if not len(names) == len(set(names) - {""}) == model.input_width:
+        raise UsageError(f"--feature-names needs {model.input_width} different names, not {listing(names)}.")
     if not model.options_overrule and names_change_places(names, model.feature_names or ()):
         _contradiction(
             model, "feature-names", listing(names), f"the order {listing(model.feature_names or ())}"
         )
-    return model._replace(feature_names=names, needs_header=True)
+    model = model._replace(feature_names=names, needs_header=True)
+    if not model.unplaced:
+        return model
+    from mlp_eval.weights.attaching import with_transformers
+
+    return with_transformers(model._replace(unplaced=()), model.unplaced)
 
 
-def _with_scale(model: Model, name: str, fit_on: Dataset | None, origin: str) -> Model:
-    if fit_on and name not in FITTED:
-        raise UsageError("--fit-on goes with --scale standard or --scale minmax.")
+def _with_scale(model: Model, name: str, columns: tuple[str, ...], origin: str) -> Model:
+    if columns and name not in FITTED:
+        raise UsageError("--scale-columns goes with --scale standard or --scale minmax.")
+    parts = filter(None, [model.preprocessing, *model.unplaced])
+    if name != NONE.name and not columns and (scaler := next((p for p in parts if p.graph.has_scaler), None)):
+        raise UsageError(f"{scaler.name} scales the inputs of {model.source} already. Leave out --scale.")
     model = model.answered("scale").noting(scale=Fact(name, origin))
     if name not in FITTED:
         return model._replace(scaling=parse_scale(name))
+    model = model.noting(scale_columns=Fact(listing(columns), origin)) if columns else model
     # With a question open the model never runs, so this scaling only marks the fact as stated.
-    unfitted = model._replace(scaling=NONE)
-    if not fit_on:
-        return unfitted.asking(FIT_ON)
-    from mlp_eval.binding.fitting import fit
+    return model._replace(scaling=NONE, unfitted_scale=name, scale_columns=columns).asking(FIT_ON)
 
+
+def _with_training_data(model: Model, training: Dataset) -> Model:
+    from mlp_eval.binding.fitting import fitted
+
+    if not model.question("fit-on") and model.fill not in FILL_STATISTICS:
+        raise UsageError("--fit-on goes with --scale standard or minmax, or with a statistic for --fill.")
     try:
-        return model._replace(scaling=fit(name, model, fit_on.open())).noting(
-            fit_on=Fact(fit_on.name, origin)
-        )
+        return fitted(model, training.open())
     except MissingFacts as missing:
-        return unfitted._replace(questions=(*model.questions, *missing.questions))
+        return model._replace(questions=(*model.answered("fit-on").questions, *missing.questions))

@@ -4,10 +4,12 @@ from mlp_eval.binding.feature_names import columns_by_name, names_question, orde
 from mlp_eval.binding.label_column import (
     ROWS_TO_TELL_AN_ID,
     Found,
+    could_label,
     find_labels,
     is_label_name,
     label_question,
     named_columns,
+    stated_labels,
     with_labels,
 )
 from mlp_eval.binding.selection import Selection
@@ -17,33 +19,35 @@ from mlp_eval.data.tables.table import Table
 from mlp_eval.errors import FileError, Question, listing
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
-from mlp_eval.tasks.task import Task
+from mlp_eval.tasks.task import Classification, Task
 
 
 def select_columns(model: Model, data: OpenData, task: Task, has_labels: bool) -> Selection:
     """Without `has_labels` the table may still hold labels, which are then only kept out of the features."""
     table = data.source
     assert isinstance(table, Table)
-    named = [] if data.labels else named_columns(table, data.options.label_column)
+    labels = Found([], "option") if data.labels else stated_labels(table, data, model)
+    named = labels.columns
     taken = {*named, *named_columns(table, data.options.ignore_column)}
     by_name = columns_by_name(table, model, taken)
-    needed = 0 if by_name else model.graph.input_width
+    needed = 0 if by_name else model.input_width
     taken.update(by_name or ())
     free = [at for at in range(table.width) if at not in taken and not table.is_filler(at)]
     if question := not by_name and names_question(table, model):
         return _provisional(table, free, question)
     spare = {0} if named else {*task.label_widths, *([] if has_labels else [0])}
     ids = _ids(table, free, task, is_spare=len(free) - needed - 1 in spare, has_labels=bool(named))
+    if _takes_all(model, len(free) - needed, spare):
+        ids = []
     free = sorted(set(free) - set(ids))
-    labels = Found(named, "option")
     if not named and (has_labels or not by_name):
         labels = find_labels(table, free, needed, task, model, is_required=has_labels)
     features = by_name or sorted(set(free) - set(labels.columns))
     if not labels.origin:
         return _provisional(table, features, label_question(table, labels.columns))
     lacks_labels = has_labels and not labels.columns
-    if len(features) != model.graph.input_width or lacks_labels:
-        raise _misfit(table, features, ids, model.graph.input_width, lacks_labels)
+    if len(features) != model.input_width or lacks_labels:
+        raise _misfit(table, features, ids, model.input_width, lacks_labels)
     if not (labels.columns or by_name) and _may_end_in_labels(table, features, ids, task):
         return _provisional(table, features, label_question(table, features[-1:]))
     selection = _selection(table, features, bool(by_name))
@@ -52,13 +56,22 @@ def select_columns(model: Model, data: OpenData, task: Task, has_labels: bool) -
     return with_labels(selection, table, labels, task, is_named=bool(named)) if has_labels else selection
 
 
+def _takes_all(model: Model, left_over: int, label_widths: set[int]) -> bool:
+    """Preprocessing that goes by position takes the text as well, and may itself drop the ids."""
+    categories = model.preprocessing.categories.values() if model.preprocessing else ()
+    if any(not each.names for each in categories):
+        return left_over in label_widths
+    return bool(categories or model.lone_encoders) and left_over == min(label_widths)
+
+
 def _ids(table: Table, free: list[int], task: Task, is_spare: bool, has_labels: bool) -> list[int]:
     """Columns that only tell rows apart: ids, and text such as names or notes. Categories are not."""
 
     def is_note(at: int) -> bool:
         if table.is_numeric[at] or not table.is_mostly_distinct(at):
             return False
-        return has_labels or not (task.classes.has_all(table.tally(at)) or is_label_name(table.title(at)))
+        has_classes = isinstance(task, Classification) and task.classes.has_all(table.tally(at))
+        return has_labels or not (has_classes or is_label_name(table.title(at)))
 
     def is_index(at: int) -> bool:
         """A first column that counts rows may be a feature or the labels, unless one is to spare."""
@@ -72,7 +85,7 @@ def _may_end_in_labels(table: Table, features: list[int], ids: list[int], task: 
     is_doubtful = any(
         table.title(at).casefold() != "id" and table.tally(at).total() < ROWS_TO_TELL_AN_ID for at in ids
     )
-    return is_doubtful and task.classes.could_label(table.tally(features[-1]))
+    return is_doubtful and could_label(task, table, features[-1])
 
 
 def _selection(table: Table, features: list[int], is_by_name: bool) -> Selection:
@@ -104,7 +117,10 @@ def _misfit(table: Table, features: list[int], ids: list[int], inputs: int, lack
         count = f"{len(features)} features{left_out}, but the model takes {inputs}"
     advice = " Name the labels with --label-column." * (lacks_labels and len(features) > inputs)
     if texts := [table.title(at) for at in features if not table.is_numeric[at]]:
-        advice += f" It has text in {listing(texts)}, which must be turned into numbers as in training."
+        advice += (
+            f" It has text in {listing(texts)}: give the saved encoders as --preprocess, "
+            f"or list the inputs, with dummies such as {texts[0]}_VALUE, as --feature-names."
+        )
     if len(features) > inputs:
         advice += " Leave columns out with --ignore-column."
     elif ids:

@@ -7,12 +7,19 @@ from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.tasks.classes import Classes
 from mlp_eval.tasks.single_label import SingleLabel
-from mlp_eval.tasks.task import Task
+from mlp_eval.tasks.task import Classification, Task
 
 USUAL_THRESHOLD = 0.5
 
 
 def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
+    if model.task == "regression":
+        return _regression(model, data, run)
+    if model.sizes[-1] == 1 and (last := model.graph.activations()[-1]):
+        raise UsageError(
+            f"The single output of {model.source}, with {last[0]}, is not a class probability. "
+            "If it is an amount, use --regression."
+        )
     # A dataset's names, such as Fashion-MNIST's, serve where the model has only numbers.
     suits = model.has_numbered_classes and len(data.class_names or ()) == model.class_count
     names = model.class_names or (data.class_names if suits else None)
@@ -40,6 +47,22 @@ def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
     return SingleLabel(classes, model.output or ("sigmoid" if model.sizes[-1] == 1 else "softmax"), threshold)
 
 
+def _regression(model: Model, data: OpenData, run: RunOptions) -> Task:
+    from mlp_eval.tasks.regression import Regression
+
+    for option, is_stated in (
+        ("--threshold", run.threshold is not None),
+        ("--multilabel", run.multilabel is not None),
+        ("--class-names", bool(model.class_names)),
+        ("--label-offset", bool(data.options.label_offset)),
+    ):
+        if is_stated:
+            raise UsageError(f"{model.source} predicts amounts, not classes. Leave out {option}.")
+    count = model.sizes[-1]
+    usual = [f"target {at}" for at in range(count)] if count > 1 else ["target"]
+    return Regression(list(model.label_names) if len(model.label_names) == count else usual)
+
+
 def _is_multi_label(model: Model, run: RunOptions) -> bool:
     """One output that is a label of its own is just two classes."""
     is_stated = model.task == "multi-label" if run.multilabel is None else run.multilabel
@@ -47,6 +70,8 @@ def _is_multi_label(model: Model, run: RunOptions) -> bool:
 
 
 def task_questions(model: Model, run: RunOptions) -> list[Question]:
+    if model.task == "regression":
+        return list(filter(None, [model.question("preprocess-target")]))
     open_threshold = model.question("threshold") if _takes_threshold(model, run) else None
     questions = [open_threshold] if open_threshold and run.threshold is None else []
     return questions + _output_questions(model, run)
@@ -63,11 +88,13 @@ def _output_questions(model: Model, run: RunOptions) -> list[Question]:
     if question := model.question("output-activation"):
         return [question]
     about = "whether its one output is the logit of a class"
-    values = "sigmoid, if so. A network that predicts an amount is not supported"
+    values = "sigmoid, if so. If it is an amount, use --regression"
     return [Question("output-activation", about, values)] if model.sizes[-1] == 1 else []
 
 
 def task_facts(model: Model, task: Task, run: RunOptions) -> dict[str, Fact]:
+    if not isinstance(task, Classification):
+        return {"task": model.facts.get("task", Fact("regression", "file"))}
     is_multi_label = _is_multi_label(model, run)
     origin = "file" if model.output else "option" if is_multi_label else "default"
     facts = {"output_activation": model.facts.get("output_activation", Fact(task.output, origin))}

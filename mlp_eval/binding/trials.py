@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mlp_eval.arrays import Array
+from mlp_eval.binding.features import sample
 from mlp_eval.binding.plan import Plan
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.parts import sample_rows, thinned
 from mlp_eval.errors import MlpEvalError
 from mlp_eval.graph.executor import run
 from mlp_eval.graph.folding import fold
+from mlp_eval.graph.transforms import Unfit
 
 PRODUCTS_PER_TRIAL = 1_000_000_000  # of weights and rows: a larger net is tried on fewer rows
 FEWEST_ROWS = 200
@@ -28,9 +30,13 @@ class Trial(NamedTuple):
 def try_plan(plan: Plan, data: OpenData) -> Trial:
     most = max(FEWEST_ROWS, PRODUCTS_PER_TRIAL // plan.graph.weight_count)
     most = min(most, sample_rows(plan.model.class_count))
-    features, labels = thinned([data.sample(*plan.selection.requests)], most)
-    with np.errstate(all="ignore"):
-        return Trial(run(fold(plan.graph), features), _targets(plan, labels, data))
+    features, labels = thinned([sample(data, plan.selection)], most)
+    targets = _targets(plan, labels, data)
+    try:
+        with np.errstate(all="ignore"):
+            return Trial(run(fold(plan.graph), features), targets)
+    except Unfit:
+        return Trial(np.full((len(targets), 1), np.nan), targets)
 
 
 def _targets(plan: Plan, labels: Array, data: OpenData) -> Array:
@@ -38,6 +44,6 @@ def _targets(plan: Plan, labels: Array, data: OpenData) -> Array:
         return plan.targets(labels, range(len(labels)))
     except MlpEvalError:
         # A sample's rows have no numbers, so a pass finds the first fault and names its row.
-        for block in data.blocks(plan.selection.requests, sample_rows(plan.graph.input_width)):
+        for block in data.blocks(plan.selection.requests, sample_rows(plan.model.input_width)):
             plan.targets(block.values[plan.selection.requests[1]], block.rows)
         raise

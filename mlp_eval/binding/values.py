@@ -5,10 +5,7 @@ import math
 import numpy as np
 
 from mlp_eval.arrays import Array, Rows
-from mlp_eval.data.opened import OpenData
-from mlp_eval.data.source import Request
 from mlp_eval.errors import FileError
-from mlp_eval.files.faults import reading
 
 LEAST_PIXELS = 64  # fewer values than in 8 by 8 are no picture
 UNIT_TOP = 1.5  # resampling may take pixels in 0..1 a little past 1, but no 8-bit image peaks here
@@ -36,20 +33,6 @@ def is_square(features: int) -> bool:
 
 def has_image_width(features: int) -> bool:
     return is_square(features) or (features % 3 == 0 and is_square(features // 3))
-
-
-def first_rows(data: OpenData, features: Request) -> Array:
-    values = data.head(features)
-    with reading(data.name):
-        expect_usable(values, range(len(values)))
-    return values
-
-
-def finite_sample(data: OpenData, features: Request) -> Array:
-    """Rows with a fault are left for the pass, which knows their numbers."""
-    head, (values,) = first_rows(data, features), data.sample(features)
-    is_finite = np.isfinite(values).all(axis=1)
-    return values[is_finite] if is_finite.any() else head
 
 
 def apparent_pixel_range(values: Array) -> int | None:

@@ -6,7 +6,7 @@ import shlex
 
 import click
 
-from mlp_eval.errors import MissingFacts
+from mlp_eval.errors import MissingFacts, Question
 
 PLACEHOLDERS = {
     "activation": "NAME",
@@ -17,22 +17,26 @@ PLACEHOLDERS = {
     "feature-names": "NAMES",
     "output-activation": "sigmoid",
     "structure": "chain",
+    "preprocess-target": "SCALER",
 }
 MNIST_CHANCE = 0.2  # twice what guessing among ten digits gets
 
 
-def _flags(answers: dict[str, str]) -> list[str]:
+def _flags(answers: dict[str, str], is_split: bool = False) -> list[str]:
     flags = [word for option, value in answers.items() for word in (f"--{option}", value)]
-    needs_data = answers.get("scale") in ("standard", "minmax")
+    needs_data = answers.get("scale") in ("standard", "minmax") and not is_split
     return [*flags, "--fit-on", PLACEHOLDERS["fit-on"]] if needs_data else flags
 
 
-def ranking(missing: MissingFacts) -> str:
+def ranking(missing: MissingFacts, is_split: bool = False) -> str:
     if not missing.candidates:
         return ""
-    lines = [f"\nLikely settings, ranked on {missing.candidates[0].samples} rows:", "  log-loss   right"]
-    for answers, log_loss, correct, samples in missing.candidates:
-        lines.append(f"  {log_loss:8.4g}  {correct / samples:6.1%}  {' '.join(_flags(answers))}")
+    first = missing.candidates[0]
+    lines = [f"\nLikely settings, ranked on {first.samples} rows:", "  {:>8}  {:>6}".format(*first.figures)]
+    for answers, figures, _ in missing.candidates:
+        (_, loss), (name, merit) = figures.items()
+        shown = f"{merit:6.1%}" if name == "right" else f"{merit:6.3g}"
+        lines.append(f"  {loss:8.4g}  {shown}  {' '.join(_flags(answers, is_split))}")
     lines.append(
         "These are only the common settings, and the first can be wrong: check the\ntraining code.\n"
     )
@@ -40,18 +44,29 @@ def ranking(missing: MissingFacts) -> str:
 
 
 def advice(missing: MissingFacts, arguments: list[str]) -> str:
-    answers = {each.option: PLACEHOLDERS.get(each.option, each.option.upper()) for each in missing.questions}
+    typed = [each for each in missing.questions if not each.files]
+    answers = {each.option: PLACEHOLDERS.get(each.option, each.option.upper()) for each in typed}
     answers |= missing.candidates[0].answers if missing.candidates else {}
+    files = [word for each in missing.questions for path in each.files for word in (f"--{each.option}", path)]
+    is_split = any(each.partition("=")[0] == "--test-size" for each in arguments)
     # A mirror's address may hold a password.
     arguments = [re.sub(r"(?<=://).*@|\?.*", "", each) if "://" in each else each for each in arguments]
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    command = quoted(["mlp-eval", *_without(answers, arguments[:end]), *_flags(answers), *arguments[end:]])
+    command = quoted(
+        [
+            "mlp-eval",
+            *_without(answers, arguments[:end]),
+            *_flags(answers, is_split),
+            *files,
+            *arguments[end:],
+        ]
+    )
     lead = "Fill in the capitals, and run:" if any(map(str.isupper, answers.values())) else "If so, run:"
     if missing.candidates:
         lead = "If it was trained with the first, run:"
-    text = f"{ranking(missing)}\n{lead}\n  {command}"
+    text = f"{ranking(missing, is_split)}\n{lead}\n  {command}"
     names_data = any(each.partition("=")[0] in ("--data", "--example") for each in arguments)
-    shares = [each.correct / each.samples for each in missing.candidates]
+    shares = [each.figures["right"] for each in missing.candidates if "right" in each.figures]
     if not names_data and shares and max(shares) < MNIST_CHANCE:
         text += (
             "\n\nEvery setting does about as well as chance. Without --data, the data were MNIST's test set."
@@ -90,10 +105,18 @@ def _in_double_quotes(word: str) -> str:
     return f'"{text}"'
 
 
-def ask(missing: MissingFacts) -> dict[str, str]:
-    """There is no default: pressing Enter must not stand for a guess."""
+def ask(missing: MissingFacts) -> dict[str, object]:
+    """The options that answer the questions. There is no default: Enter must not stand for a guess."""
     click.echo(f"{missing}\n{ranking(missing)}", err=True)
-    return {
-        each.option.replace("-", "_"): click.prompt(f"--{each.option}", err=True).strip()
-        for each in missing.questions
-    }
+    return dict(map(_answer, missing.questions))
+
+
+def _answer(question: Question) -> tuple[str, object]:
+    option, files = question.option, question.files
+    if files and click.confirm(f"--{option} {', '.join(files)}", default=None, err=True):
+        return option.replace("-", "_"), files if option == "preprocess" else files[0]
+    option = "scale" if option == "preprocess" else option
+    text = click.prompt(f"--{option}", err=True).strip()
+    if option == "output-activation" and text.lstrip("-") == "regression":
+        return "regression", True
+    return option.replace("-", "_"), text

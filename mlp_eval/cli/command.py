@@ -60,8 +60,9 @@ class _Command(click.Command):
         from mlp_eval.data.options import DataOptions
 
         options = {option.name: option for option in self.params}
-        for name, text in ask(missing).items():
-            value = options[name].process_value(ctx, [text] if options[name].multiple else text)
+        for name, answer in ask(missing).items():
+            is_one_of_many = options[name].multiple and isinstance(answer, str)
+            value = options[name].process_value(ctx, [answer] if is_one_of_many else answer)
             if self.has_several_models and name not in DataOptions._fields:
                 ctx.params["answers"].setdefault(missing.source, {})[name] = value
             else:

@@ -30,17 +30,20 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
       mlp-eval convert-weights net.pth --activation relu --scale unit
     """
     from mlp_eval.cli.job import Job
-    from mlp_eval.loading.single import default_weights, expect_settled
+    from mlp_eval.loading.single import default_weights, expect_settled, flag
     from mlp_eval.weights.write import lost_in_plain, save_model
 
-    if not given["fit_on"] and (given["label_column"] or given["ignore_column"]):
-        raise UsageError("--label-column and --ignore-column are for the table in --fit-on. Leave them out.")
+    for name in ("ignore_column", "encoding", "sheet"):
+        if given[name] and not given["fit_on"]:
+            raise UsageError(f"{flag(name)} is for the table in --fit-on. Leave it out.")
     job = Job(console, given)
     source = given["source"] or default_weights(job.cache, ["sample_weight.pkl"])
     output = given["output"] or os.path.splitext(os.path.basename(source))[0] + ".json"
     model, _ = job.load(source, [])
+    if given["label_column"] and not given["fit_on"]:
+        model = model._replace(label_names=_label_names(given["label_column"]))
     if given["threshold"] is not None:
-        if model.class_count > 2 and model.output == "softmax":
+        if model.task == "regression" or (model.class_count > 2 and model.output == "softmax"):
             raise UsageError("--threshold is for two classes, or for sigmoid outputs.")
         model = model._replace(threshold=given["threshold"]).answered("threshold")
     # --plain would not store the activation.
@@ -53,3 +56,11 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
         console.note(
             f"Note: --plain leaves out the model's {listing(lost)}, so the file computes something else."
         )
+
+
+def _label_names(columns: tuple[str, ...]) -> tuple[str, ...]:
+    """Another table may have its columns in another order, so only names are worth storing."""
+    names = tuple(name.strip() for each in columns for name in each.split(","))
+    if any(name in ("first", "last") or name.lstrip("-").isdecimal() for name in names):
+        raise UsageError("--label-column is stored by name here. Give the header's name, or leave it out.")
+    return names

@@ -23,6 +23,8 @@ READING_OPTIONS = (
     "transpose_images",
     "image_shape",
     "pixel_range",
+    "encoding",
+    "sheet",
 )
 
 
@@ -83,7 +85,8 @@ class Job:
         """No output may replace a file that the command reads, or another output."""
         if any(outputs):
             unwind_on_signals()
-        taken = [path for path in (*inputs, *self._given("labels", "fit_on").values()) if path]
+        others = self._given("labels", "fit_on", "preprocess_target").values()
+        taken = [path for path in (*inputs, *others, *self.options["preprocess"]) if path]
         for output in filter(None, outputs):
             if any(_is_same(output, path) for path in taken):
                 raise UsageError(f"{output} is already in use by this command. Write to another file.")

@@ -8,7 +8,7 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
 
-PATH = click.Path(readable=False)  # for shell completion; the readers do the checking
+PATH = click.Path(readable=False, allow_dash=True)  # for shell completion; the readers do the checking
 
 
 def _fraction(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
@@ -74,7 +74,27 @@ model = _group(
         metavar="SCALING",
         help="As in training: none, unit, symmetric, MEAN,STD, /N, standard or minmax.",
     ),
-    click.option("--fit-on", type=PATH, metavar="FILE", help="The training data, for standard and minmax."),
+    click.option("--scale-columns", metavar="A,B,...", help="Apply standard or minmax to these only."),
+    click.option(
+        "--preprocess",
+        type=PATH,
+        multiple=True,
+        metavar="FILE",
+        help="A saved scaler, encoder or other transformer. Repeatable, in the order in which they ran.",
+    ),
+    click.option(
+        "--fill", metavar="RULE", help="For gaps in numbers: median, mean, most-frequent or a number."
+    ),
+    click.option(
+        "--fit-on", type=PATH, metavar="FILE", help="The training data, for standard, minmax and --fill."
+    ),
+    click.option("--regression", is_flag=True, help="States that the model predicts amounts, not classes."),
+    click.option(
+        "--preprocess-target",
+        type=PATH,
+        metavar="FILE",
+        help="The saved scaler of a regression's target; or none, log, log1p, standard or minmax.",
+    ),
     click.option(
         "--batchnorm", type=_choice("before", "after"), help="Where batch norm stands to the activation."
     ),
@@ -101,16 +121,28 @@ columns = _group(
         "--label-column",
         multiple=True,
         metavar="COLUMN",
-        help="A name, a position from 0, first or last. Several for one-hot or multi-hot labels.",
+        help="A name, a position from 0, first or last. Several for one-hot labels or several targets.",
     ),
+    click.option("--encoding", metavar="NAME", help="Of a text table, such as cp1252 (default: UTF-8)."),
+    click.option("--sheet", metavar="NAME", help="Which sheet of a workbook."),
     click.option(
         "--ignore-column", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable."
     ),
 )
 rows = _group(
     click.option(
-        "--split", type=_choice("test", "train"), help="Of data that come in splits (default: test)."
+        "--split",
+        type=_choice("test", "train", "validation", "all"),
+        help="Of data that come in splits, or that --test-size divides (default: test).",
     ),
+    click.option(
+        "--test-size",
+        type=float,
+        metavar="SHARE|N",
+        help="Use the test rows that scikit-learn's train_test_split picks. Needs --seed.",
+    ),
+    click.option("--seed", type=int, metavar="N", help="The random_state of that split."),
+    click.option("--stratify", is_flag=True, help="That split was stratified by the labels."),
     columns,
     click.option("--transpose-images", is_flag=True, help="Swap rows and columns, as EMNIST needs."),
     click.option("--prepare", type=_choice("digit", "resize"), help="How to fit image files to the model."),
@@ -141,7 +173,10 @@ rows = _group(
 )
 labelled_data = _group(
     click.option(
-        "--data", type=PATH, metavar="NAME|PATH", help="mnist (default), fashion-mnist, a file or a folder."
+        "--data",
+        type=PATH,
+        metavar="NAME|PATH",
+        help="mnist (default), fashion-mnist, a file, a folder, or - for stdin.",
     ),
     click.option(
         "--labels", type=PATH, metavar="FILE", help="The labels, where they are in a file of their own."

@@ -59,6 +59,10 @@ def _is_known_already(model: Model, name: str, value: Any) -> bool:
     match name:
         case "scale":
             return str(value).strip().lower() == (model.scaling.name if model.scaling else "none")
+        case "regression":
+            return model.task == "regression"
+        case "fill":
+            return model.fill == str(value)
         case "class_names":
             return tuple(items(value)) in (model.class_names, model.classes)
         case "activation" | "batchnorm" | "structure" | "output_activation":

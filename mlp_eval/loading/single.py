@@ -11,7 +11,7 @@ from mlp_eval.binding.statements import Names, Statements, items, state, with_kn
 from mlp_eval.data.dataset import Dataset, as_dataset, load_data
 from mlp_eval.errors import MissingFacts, Question, UsageError, listing
 from mlp_eval.model import ANSWERED_IN_A_RUN, Model
-from mlp_eval.scaling import scale_question
+from mlp_eval.scaling import scale_question, target_question
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
 from mlp_eval.weights.choices import Choices, activation_question
@@ -23,7 +23,7 @@ ALLOWED = {
     "structure": ("chain",),
     "layout": ("in-out", "out-in"),
 }
-NAME_LISTS = ("activation", "layer_order", "class_names", "feature_names")
+NAME_LISTS = ("activation", "layer_order", "class_names", "feature_names", "scale_columns")
 
 
 class ModelOptions(NamedTuple):
@@ -38,6 +38,8 @@ class ModelOptions(NamedTuple):
         for name in NAME_LISTS:
             if given.get(name) is not None:
                 given[name] = items(given[name])
+        # click gives these as empty or false where they are left out.
+        given |= {name: given.get(name) or None for name in ("preprocess", "regression")}
         choices = Choices(**{name: given[name] for name in Choices._fields if name in given})
         return cls(choices, Statements(**{name: given[name] for name in Statements._fields if name in given}))
 
@@ -53,12 +55,19 @@ def open_model(path: str, options: ModelOptions) -> Model:
 
 def with_neighbours(model: Model) -> Model:
     """A scaler in the model's folder leaves the scaling open, also for a conversion that is moved away."""
-    if model.has_scaling or model.question("scale"):
+    is_scale_known = model.has_scaling or model.question("scale")
+    is_target_known = model.task not in ("regression", "least-squares") or model.has_target_units
+    if is_scale_known and is_target_known:
         return model
-    from mlp_eval.weights.neighbours import saved_scalers
+    from mlp_eval.weights.neighbours import saved_transformers
 
-    scalers = saved_scalers(model.source)
-    return model.asking(scale_question(f"{listing(scalers, 3)} lies beside the model")) if scalers else model
+    found = saved_transformers(model)
+    if not is_scale_known and found.scalers:
+        model = model.asking(scale_question(f"{listing(found.scalers, 3)} lies beside the model"))
+    if not is_target_known and found.targets:
+        hint = f"{listing(list(map(os.path.basename, found.targets)), 3)} lies beside the model"
+        model = model.asking(target_question(hint, tuple(found.targets[:1])))
+    return model
 
 
 def flag(name: str) -> str:
@@ -109,6 +118,11 @@ def load_model(
     activation: Names | None = None,
     output_activation: str | None = None,
     scale: str | None = None,
+    scale_columns: Names | None = None,
+    preprocess: Path | Sequence[Path] = (),
+    preprocess_target: Path | None = None,
+    regression: bool = False,
+    fill: str | float | None = None,
     fit_on: Any = None,
     batchnorm: str | None = None,
     structure: str | None = None,
@@ -120,10 +134,16 @@ def load_model(
     batchnorm_eps: float | None = None,
 ) -> Model:
     """Reads a saved MLP; without a path, the book's. The keywords are the command line's options."""
+    paths = [preprocess] if isinstance(preprocess, (str, os.PathLike)) else preprocess
     options = ModelOptions.of(
         activation=activation,
         output_activation=output_activation,
         scale=scale,
+        scale_columns=scale_columns,
+        preprocess=[os.fspath(each) for each in paths],
+        preprocess_target=preprocess_target and os.fspath(preprocess_target),
+        regression=regression,
+        fill=None if fill is None else str(fill),
         fit_on=None if fit_on is None else training_data(fit_on),
         batchnorm=batchnorm,
         structure=structure,

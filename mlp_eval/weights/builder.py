@@ -85,16 +85,23 @@ class Builder:
             graph = graph.preceded_by(step.operation, step.name, **step.parameters)
         return graph
 
-    def finish(self, **recorded: Any) -> Model:
-        """The keywords are the fields of `Model` that the file records."""
+    def finish(self, input_width: int = 0, **recorded: Any) -> Model:
+        """The keywords are the fields of `Model` that the file records.
+
+        `input_width` is needed only where a step ahead of the first dense layer changes the width.
+        """
         if not self.dense_steps:
             raise FileError("it holds no dense layer.")
         steps = list(self.steps)
         while steps[-1].operation == "identity":
             steps.pop()
-        if not recorded.get("output") and steps[-1].operation in OUTPUTS:
+        if (
+            not recorded.get("output")
+            and recorded.get("task") != "regression"
+            and steps[-1].operation in OUTPUTS
+        ):
             recorded["output"] = OUTPUTS[steps.pop().operation]
-        inputs = len(self.dense_steps[0].parameters["weights"])
+        inputs = input_width or len(self.dense_steps[0].parameters["weights"])
         return validated(Model(Graph(inputs, steps), **recorded))
 
 
@@ -102,6 +109,8 @@ def validated(model: Model) -> Model:
     """The model, if its steps and all that it records fit together."""
     graph = model.graph
     inputs, outputs = graph.input_width, graph.widths()[graph.output]
+    if model.task == "regression" and (model.output or model.classes or model.threshold is not None):
+        raise FileError("it is marked as a regression, but has classes, a threshold or an output activation.")
     if (before := model.preprocessing) and before.output_width != inputs:
         raise FileError(f"{before.name} gives {before.output_width} columns, but the network takes {inputs}.")
     limits.check(inputs, limits.FEATURES, "inputs")

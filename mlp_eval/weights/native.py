@@ -1,20 +1,18 @@
 """Reads mlp-eval's own JSON. Format 1 holds a chain as w1, b1, w2, ...; format 2 holds a graph's steps."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
-from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.graph.activations import Activation
-from mlp_eval.model import Model
+from mlp_eval.model import FILL_STATISTICS, Model
 from mlp_eval.scaling import Scaling, scale_question
 from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.choices import activation_question
 from mlp_eval.weights.known import BOOK, recognise
-from mlp_eval.weights.tensors import checked
+from mlp_eval.weights.tensors import checked, expect_only, json_array
 
 CHAIN_FORMAT, GRAPH_FORMAT = 1, 2
 FACTS_KEY = "mlp_eval"
@@ -23,26 +21,36 @@ CHOICES = {
     "output": ("softmax", "sigmoid"),
     "prepare": ("digit", "resize"),
     "structure": ("chain",),
-    "task": ("multi-label",),
+    "task": ("multi-label", "regression", "least-squares"),
 }
 FACTS = {"format", "scale", "scale_hint", "input_shape", "batchnorm", "threshold", *NAME_LISTS, *CHOICES}
+
+GRAPH_FACTS = {
+    "lone_encoders",
+    "fill",
+    "fill_values",
+    "label_names",
+    "has_target_units",
+    "takes_raw_columns",
+    "input_width",
+}
 
 
 def read(document: dict[str, Any]) -> Model:
     facts = document[FACTS_KEY]
+    fields: dict[str, Any] = {}
     if facts["format"] == CHAIN_FORMAT:
-        _expect_only(facts, {*FACTS, "activations", "scaler"}, FACTS_KEY)
+        expect_only(facts, {*FACTS, "activations", "scaler"}, FACTS_KEY)
         builder = _read_chain(document, facts)
     elif facts["format"] == GRAPH_FORMAT:
-        _expect_only(facts, FACTS, FACTS_KEY)
-        _expect_only(document, {FACTS_KEY, "steps"}, "it")
-        builder = _read_steps(document["steps"])
+        builder, fields = _read_graph(document, facts)
     else:
         raise FileError(f"its format is {facts['format']!r}, not 1 or 2. It may need a newer mlp-eval.")
     for key, allowed in CHOICES.items():
         if facts.get(key) not in (None, *allowed):
             raise FileError(f"{FACTS_KEY}.{key} must be {' or '.join(allowed)}.")
     model = builder.finish(
+        **fields,
         **{key: facts.get(key) for key in ("output", "prepare", "task", "threshold")},
         **{key: tuple(map(str, facts.get(key) or ())) or None for key in NAME_LISTS},
         scaling=_read_scaling(facts.get("scale")),
@@ -52,6 +60,8 @@ def read(document: dict[str, Any]) -> Model:
     )
     if facts.get("scale_hint") and not model.scaling:
         model = model.asking(scale_question(str(facts["scale_hint"])))
+    if model.fill:
+        model = model.noting(fill=Fact(model.fill, "file"))
     return model.noting(batchnorm=Fact(str(facts["batchnorm"]), "file")) if "batchnorm" in facts else model
 
 
@@ -71,11 +81,6 @@ def read_known(document: dict[str, Any]) -> Model | None:
     return None
 
 
-def _expect_only(entries: dict[str, Any], known: set[str], owner: str) -> None:
-    if unknown := sorted(set(entries) - known):
-        raise FileError(f"{owner} has {listing(unknown)}, which is not understood.")
-
-
 def _read_chain(document: dict[str, Any], facts: dict[str, Any]) -> Builder:
     builder = Builder()
     if scaler := _read_scaling(facts.get("scaler")):
@@ -83,7 +88,7 @@ def _read_chain(document: dict[str, Any], facts: dict[str, Any]) -> Builder:
     unread = set(document) - {FACTS_KEY}
     for number, name in enumerate(facts["activations"], 1):
         weights, bias = f"w{number}", f"b{number}"
-        builder.add_dense(weights, _array(document, weights), _array(document, bias), bias)
+        builder.add_dense(weights, json_array(document, weights), json_array(document, bias), bias)
         try:
             builder.add_activation(weights, Activation.parse(name))
         except UsageError as error:
@@ -94,43 +99,31 @@ def _read_chain(document: dict[str, Any], facts: dict[str, Any]) -> Builder:
     return builder
 
 
-def _read_steps(steps: list[dict[str, Any]]) -> Builder:
-    from inspect import signature
+def _read_graph(document: dict[str, Any], facts: dict[str, Any]) -> tuple[Builder, dict[str, Any]]:
+    """The network's steps, and the fields of `Model` that only format 2 has."""
+    from mlp_eval.weights import stored_graphs
 
-    from mlp_eval.graph.operations import OPERATIONS
-
-    builder = Builder()
-    for step in steps:
-        operation, name = step["operation"], str(step["name"])
-        parameters = {key: checked(name, _array(step, key)) for key in set(step) - {"operation", "name"}}
-        if operation not in OPERATIONS or operation in ("add", "select"):
-            raise FileError(f"{name} has the operation {operation}. It may need a newer mlp-eval.")
-        if set(parameters) != set(list(signature(OPERATIONS[operation].run).parameters)[1:]):
-            raise FileError(
-                f"{name} has {listing(sorted(parameters)) or 'nothing'}, which {operation} does not."
-            )
-        if operation == "dense":
-            builder.add_dense(name, parameters["weights"], parameters["bias"])
-        else:
-            flat = {
-                key: value.item() if key == "alpha" else value.ravel() for key, value in parameters.items()
-            }
-            builder.add(operation, name, **flat)
-    return builder
-
-
-def _array(document: dict[str, Any], key: str) -> Array:
-    try:
-        return np.array(document[key], float)
-    except (KeyError, ValueError, TypeError):
-        raise FileError(f"{key} is missing, or is not an array of numbers with rows of one length.") from None
+    expect_only(facts, FACTS | GRAPH_FACTS, FACTS_KEY)
+    expect_only(document, {FACTS_KEY, "preprocessing", "steps"}, "it")
+    fill, before = facts.get("fill"), document.get("preprocessing")
+    if fill not in (None, *FILL_STATISTICS) and not math.isfinite(float(fill)):
+        raise FileError(f"{FACTS_KEY}.fill must be {', '.join(FILL_STATISTICS)} or a number.")
+    return stored_graphs.read_network(document["steps"]), {
+        "input_width": int(facts.get("input_width", 0)),
+        "preprocessing": stored_graphs.read_preprocessing(before) if before is not None else None,
+        "lone_encoders": stored_graphs.read_encoders(facts.get("lone_encoders", [])),
+        "fill": fill and str(fill),
+        "fill_values": {name: float(value) for name, value in facts.get("fill_values", {}).items()},
+        "label_names": tuple(map(str, facts.get("label_names", ()))),
+        **{key: bool(facts.get(key)) for key in ("has_target_units", "takes_raw_columns")},
+    }
 
 
 def _read_scaling(stored: dict[str, Any] | None) -> Scaling | None:
     if stored is None:
         return None
     shift, divisor = (
-        checked(f"The scaling's {key}", _array(stored, key).ravel()) for key in ("shift", "divisor")
+        checked(f"The scaling's {key}", json_array(stored, key).ravel()) for key in ("shift", "divisor")
     )
     if not divisor.all() or stored["pixel_range"] not in (None, 1, 255):
         raise FileError("its scaling divides by zero, or has a pixel_range other than 1 or 255.")

@@ -1,11 +1,11 @@
 """What every reader needs in taking values from a file."""
 
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.errors import FileError
+from mlp_eval.errors import FileError, listing
 from mlp_eval.files import limits
 
 
@@ -23,6 +23,19 @@ def checked(name: str, values: Array) -> Array:
     if not np.isfinite(values).all():
         raise FileError(f"{name} holds NaN or infinity. Training may have diverged.")
     return values
+
+
+def expect_only(entries: dict[str, Any], known: set[str], owner: str) -> None:
+    if unknown := sorted(set(entries) - known):
+        raise FileError(f"{owner} has {listing(unknown)}, which is not understood.")
+
+
+def json_array(document: dict[str, Any], key: str) -> Array:
+    """JSON has no NaN or infinity, so those are stored as null, "inf" and "-inf"."""
+    try:
+        return np.array(document[key], float)
+    except (KeyError, ValueError, TypeError):
+        raise FileError(f"{key} is missing, or is not an array of numbers with rows of one length.") from None
 
 
 def from_bfloat16(content: bytes) -> Array:

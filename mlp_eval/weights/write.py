@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from mlp_eval.files.outputs import open_output
 from mlp_eval.graph.activations import IDENTITY
 from mlp_eval.graph.folding import fold_layers
 from mlp_eval.graph.steps import Graph
-from mlp_eval.model import Model, expect_models
+from mlp_eval.model import Model, expect_models, unplaced_question
 from mlp_eval.scaling import Scaling
 from mlp_eval.weights.known import recognise
 from mlp_eval.weights.native import CHAIN_FORMAT, FACTS_KEY, GRAPH_FORMAT, NAME_LISTS
+
+if TYPE_CHECKING:
+    from mlp_eval.graph.preprocessing import Preprocessing
 
 
 def save_model(
@@ -27,6 +31,8 @@ def save_model(
     # Of the open facts, only the scaling can be stored as open.
     if not plain and (questions := model.answered("scale").questions):
         raise MissingFacts(model.source, questions)
+    if model.unplaced and not plain:
+        raise MissingFacts(model.source, [unplaced_question(model)])
     path = os.fspath(path)
     if os.path.isfile(path) and not force:
         with open(path, "rb") as file:
@@ -44,6 +50,7 @@ def lost_in_plain(model: Model) -> list[str]:
     others = [step.name for step in folded.steps if step.operation != "dense" and not step.activation]
     *hidden, last = folded.activations()
     others += [f"second {found[1]}" for found in hidden if len(found) > 1] + [f"last {each}" for each in last]
+    others += [part.name for part in (model.preprocessing, *model.unplaced, *model.lone_encoders) if part]
     return others + ["threshold"] * (model.threshold is not None)
 
 
@@ -56,7 +63,8 @@ def _chunks(model: Model, plain: bool) -> Iterator[bytes]:
         yield _heading({**_chain_facts(folded), **_facts(model)})
         yield from _layers(folded)
     else:
-        yield _heading({"format": GRAPH_FORMAT, **_facts(model)})
+        yield _heading({"format": GRAPH_FORMAT, **_facts(model), **_graph_facts(model)})
+        yield from _preprocessing(model.preprocessing) if model.preprocessing else ()
         yield from _steps(model.graph)
     yield b"\n}\n"
 
@@ -73,6 +81,8 @@ def _fits_chain_format(model: Model, folded: Graph) -> bool:
         )
         and model.threshold is None
         and model.task is None
+        and not model.preprocessing
+        and not _graph_facts(model)
     )
 
 
@@ -110,6 +120,34 @@ def _facts(model: Model) -> dict[str, Any]:
     return {key: value for key, value in facts.items() if value is not None}
 
 
+def _graph_facts(model: Model) -> dict[str, Any]:
+    """Those that only format 2 holds."""
+    fields = ("fill", "fill_values", "label_names", "has_target_units", "takes_raw_columns")
+    facts = {
+        **{key: getattr(model, key) for key in fields},
+        "lone_encoders": [each._asdict() for each in model.lone_encoders],
+        "input_width": model.graph.input_width != model.sizes[0] and model.graph.input_width,
+    }
+    return {key: value for key, value in facts.items() if value}
+
+
+def _preprocessing(part: "Preprocessing") -> Iterator[bytes]:
+    described = {
+        "name": part.name,
+        "input_width": part.graph.input_width,
+        "categories": {
+            at: {"names": each.names, "is_closed": each.is_closed} for at, each in part.categories.items()
+        },
+        "outputs": part.outputs,
+        "carried": part.carried,
+        "numeric": sorted(part.numeric),
+        "keeps_columns": part.keeps_columns,
+    }
+    yield f'"preprocessing": {json.dumps(described).removesuffix("}")},\n'.encode()
+    yield from _steps(part.graph)
+    yield b"},\n"
+
+
 def _heading(facts: dict[str, Any]) -> bytes:
     return f'"{FACTS_KEY}": {json.dumps(facts, default=np.ndarray.tolist)},\n'.encode()
 
@@ -123,10 +161,13 @@ def _layers(folded: Graph) -> Iterator[bytes]:
 
 
 def _steps(graph: Graph) -> Iterator[bytes]:
+    numbers = {graph.input: 0, **{step.output: number for number, step in enumerate(graph.steps, 1)}}
     yield b'"steps": ['
     for index, step in enumerate(graph.steps):
         yield b",\n" if index else b"\n"
         yield f'{{"operation": "{step.operation}", "name": {json.dumps(step.name)}'.encode()
+        if (inputs := [numbers[value] for value in step.inputs]) != [index]:
+            yield f', "inputs": {inputs}'.encode()
         for key, values in step.parameters.items():
             yield f', "{key}": '.encode()
             yield from _values(np.asarray(values))
@@ -137,9 +178,15 @@ def _steps(graph: Graph) -> Iterator[bytes]:
 def _values(values: Array) -> Iterator[bytes]:
     """One row to a line. `repr` of a float64 gives any float32 or float64 back bit for bit."""
     if values.ndim < 2:
-        yield json.dumps(values.tolist(), separators=(",", ":")).encode()
+        text = json.dumps(values.tolist(), separators=(",", ":"))
+        yield (text if np.isfinite(values).all() else re.sub("NaN|-?Infinity", _spelt, text)).encode()
         return
     for index, row in enumerate(values):
         yield b",\n" if index else b"[\n"
         yield from _values(row)
     yield b"\n]"
+
+
+def _spelt(number: re.Match[str]) -> str:
+    """JSON has no NaN or infinity."""
+    return {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}[number[0]]

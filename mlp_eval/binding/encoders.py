@@ -1,0 +1,136 @@
+"""Finds the column of each lone LabelEncoder: the one whose values are its classes."""
+
+from collections import Counter
+
+from mlp_eval.categories import Categories
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.tables.numbers import is_number
+from mlp_eval.data.tables.table import Table
+from mlp_eval.errors import FileError, UsageError, listing
+from mlp_eval.facts import Fact
+from mlp_eval.graph.columns import ColumnBuilder
+from mlp_eval.graph.preprocessing import LoneEncoder
+from mlp_eval.model import Model
+from mlp_eval.weights.attaching import with_preprocessing
+from mlp_eval.weights.tensors import label_text
+
+
+def with_encoders(model: Model, data: OpenData, features: list[int], others: list[int]) -> Model:
+    """`features` are the columns of the model's inputs, in order. Among the `others` may be the labels."""
+    table = data.source
+    assert isinstance(table, Table)
+    encoded: dict[int, LoneEncoder] = {}
+    copies = Counter(each.classes for each in model.lone_encoders if not each.column)
+    already_coded = model.preprocessing.categories if model.preprocessing else {}
+    free = [at for place, at in enumerate(features) if place not in already_coded]
+    for encoder in sorted(model.lone_encoders, key=lambda each: not each.column):
+        if encoder.column:
+            at = table.find(encoder.column)
+            if at in free and not _holds_codes(table, at, encoder):
+                encoded[at] = encoder
+            elif at not in features and _is_of_the_labels(encoder, model, data, at):
+                model = _naming_classes(model, encoder)
+            continue
+        found = _columns_of(encoder, table, [at for at in free if at not in encoded])
+        if len(found) > copies[encoder.classes]:
+            raise UsageError(
+                f"{encoder.name} could be for any of the columns {listing(list(map(table.title, found)))}. "
+                "If it served them all, give it to --preprocess once for each."
+            )
+        copies[encoder.classes] -= 1
+        if found:
+            encoded[found[0]] = encoder
+        elif (
+            _columns_of(encoder, table, others)
+            or _has_text_labels_apart(data)
+            or not any(_holds_codes(table, at, encoder) for at in free)
+        ):
+            model = _naming_classes(model, encoder)
+        elif encoder.classes != tuple(map(str, range(len(encoder.classes)))):
+            raise UsageError(
+                f"{encoder.name} encodes {listing(encoder.classes, 4)}, which no column of {table.name} has. "
+                "Leave it out, and if those are the model's classes, give them as --class-names."
+            )
+    model = model._replace(lone_encoders=())
+    return _encoding(model, features, encoded) if encoded else model
+
+
+def without_a_table(model: Model) -> Model:
+    """Arrays and images have no columns of text, so an encoder can only be that of the labels."""
+    for encoder in model.lone_encoders:
+        model = _naming_classes(model, encoder)
+    return model._replace(lone_encoders=())
+
+
+def _columns_of(encoder: LoneEncoder, table: Table, columns: list[int]) -> list[int]:
+    """Those with just its classes, else those with only some of them, as a few rows have."""
+    categories = Categories(encoder.classes, is_closed=True)
+    is_numeric = all(map(is_number, encoder.classes))
+    if encoder.classes == tuple(map(str, range(len(encoder.classes)))):
+        return []  # it changes nothing
+    tallies = {at: table.tally(at) for at in columns if table.is_numeric[at] == is_numeric}
+    known = {
+        at: [value for value in tally if categories.has(label_text(value))] for at, tally in tallies.items()
+    }
+    # A column of text with a stray value is still the encoder's, and the pass will name that row.
+    fitting = [
+        at
+        for at, values in known.items()
+        if values
+        and (len(values) == len(tallies[at]) or (not is_numeric and 2 * len(values) > len(tallies[at])))
+    ]
+    whole = [
+        at for at in fitting if len(known[at]) == len(tallies[at]) == len(set(encoder.classes) - {"nan"})
+    ]
+    return whole or fitting
+
+
+def _holds_codes(table: Table, at: int, encoder: LoneEncoder) -> bool:
+    """Whether the table was saved after this encoder had run."""
+    is_text = not all(map(is_number, encoder.classes))
+    return is_text and table.is_numeric[at] and set(table.tally(at)) <= set(range(len(encoder.classes)))
+
+
+def _has_text_labels_apart(data: OpenData) -> bool:
+    if isinstance(data.labels, Table):
+        return not all(data.labels.is_numeric)
+    return any(array.dtype.kind in "OSU" for array in getattr(data.labels, "arrays", ()))
+
+
+def _is_of_the_labels(encoder: LoneEncoder, model: Model, data: OpenData, at: int | None) -> bool:
+    """For an encoder from a dict, whose column is no input. Others may be for columns that were dropped."""
+    if len(encoder.classes) != model.class_count or model.task == "regression":
+        return False
+    table = data.labels or data.source
+    if not isinstance(table, Table):
+        return at is None
+    if named := data.options.label_column or model.label_names:
+        return table.find(encoder.column or "") in (table.locate(named[0]) or ())
+    spare = [each for each in model.lone_encoders if each.column not in model.input_names]
+    return bool(model.input_names) and len(spare) == 1
+
+
+def _naming_classes(model: Model, encoder: LoneEncoder) -> Model:
+    names = encoder.classes
+    if len(names) != model.class_count or model.task == "regression":
+        raise FileError(
+            f"{encoder.name} encodes {listing(names, 4)}, which are neither a feature's values "
+            "nor the model's classes."
+        )
+    if names in (model.classes, model.class_names):
+        return model
+    if model.class_names or not model.has_numbered_classes:
+        known = listing(model.class_names or model.classes or ())
+        raise UsageError(f"{encoder.name} has the classes {listing(names)}, but the model has {known}.")
+    return model._replace(class_names=names).noting(class_names=Fact(listing(names), encoder.name))
+
+
+def _encoding(model: Model, features: list[int], encoded: dict[int, LoneEncoder]) -> Model:
+    builder, names = ColumnBuilder(), model.feature_names
+    columns = [
+        builder.recode("LabelEncoder", column, encoder.classes, range(len(encoder.classes)), other=None)
+        if (encoder := encoded.get(at))
+        else column
+        for at, column in zip(features, builder.inputs(names, len(features)), strict=True)
+    ]
+    return with_preprocessing(model, builder.finish("LabelEncoder", columns))._replace(feature_names=names)

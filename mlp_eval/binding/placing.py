@@ -1,0 +1,69 @@
+"""Completes a model's preprocessing with what only the table can show: which column each part is for."""
+
+from mlp_eval.binding.dummies import with_dummies
+from mlp_eval.binding.encoders import with_encoders, without_a_table
+from mlp_eval.binding.label_column import is_label_name, label_question, named_columns
+from mlp_eval.binding.plan import RunOptions
+from mlp_eval.binding.selecting import select
+from mlp_eval.binding.selection import Selection
+from mlp_eval.binding.task_choice import choose_task
+from mlp_eval.data.opened import OpenData
+from mlp_eval.data.source import Numbers
+from mlp_eval.data.tables.table import Table
+from mlp_eval.errors import FileError, MissingFacts, listing
+from mlp_eval.files.faults import reading
+from mlp_eval.model import Model, unplaced_question
+from mlp_eval.weights.attaching import with_transformers
+
+
+def placed(model: Model, data: OpenData, run: RunOptions) -> Model:
+    """Raises MissingFacts where the table does not settle it."""
+    table = data.source
+    if model.unplaced:
+        model = _with_unplaced(model, data, run)
+    if not isinstance(table, Table):
+        return without_a_table(model)
+    if table.header:
+        with reading(table.name):
+            model = with_dummies(model, table)
+    if not model.lone_encoders:
+        return model
+    features = _feature_columns(model, data, run)
+    left_out = {*features, *named_columns(table, data.options.ignore_column)}
+    return with_encoders(model, data, features, [at for at in range(table.width) if at not in left_out])
+
+
+def _with_unplaced(model: Model, data: OpenData, run: RunOptions) -> Model:
+    """A model without names takes the table's columns in order, and a scaler changes some in place."""
+    table, parts = data.source, model.unplaced
+    if not (isinstance(table, Table) and table.header and all(part.keeps_columns for part in parts)):
+        raise MissingFacts(model.source, [unplaced_question(model)])
+    names = {at: table.title(at) for at in _feature_columns(model, data, run)}
+    for part in parts:
+        with reading(table.name):
+            places = {name: table.find(name) for name in part.inputs or ()}
+            if lacking := [name for name, at in places.items() if at not in names]:
+                raise FileError(f"it has no feature {listing(lacking)}, which {part.name} takes.")
+        names |= {at: name for name, at in places.items() if at is not None}
+    return with_transformers(model._replace(feature_names=tuple(names.values()), unplaced=()), parts)
+
+
+def _feature_columns(model: Model, data: OpenData, run: RunOptions) -> list[int]:
+    table = data.source
+    assert isinstance(table, Table)
+    selection = select(model, data, choose_task(model, data, run), run.labelled)
+    assert isinstance(selection.features, Numbers)
+    if _took_text_for_labels(selection, table):
+        raise MissingFacts(model.source, [label_question(table, list(range(table.width)))])
+    if selection.questions:
+        raise MissingFacts(model.source, selection.questions)
+    return list(selection.features.columns)
+
+
+def _took_text_for_labels(selection: Selection, table: Table) -> bool:
+    """Without encoders, a lone column of text can only be the labels. With them, it may be a feature."""
+    title = selection.inferred_label_column
+    if selection.is_by_name or not selection.labels or title is None or is_label_name(title):
+        return False
+    columns = selection.labels.columns
+    return columns[0] < table.width and not table.is_numeric[columns[0]] and columns[0] != table.width - 1
