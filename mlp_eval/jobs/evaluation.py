@@ -13,7 +13,8 @@ from mlp_eval.jobs.scoring import Pass
 from mlp_eval.metrics.samples import Samples
 from mlp_eval.model import Model, expect_models
 from mlp_eval.progress import Progress
-from mlp_eval.tasks.result import Boundary, Result
+from mlp_eval.tasks.exhibits import Boundary
+from mlp_eval.tasks.result import Result
 from mlp_eval.tasks.task import Extras
 
 if TYPE_CHECKING:

@@ -4,16 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 
-MOST_VALUES = 4_000_000  # of features, in any one collection
+MOST_VALUES = 4_000_000  # in any one collection
+
+
+def row_numbers(rows: Rows) -> Array:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
 
 class Samples(NamedTuple):
     rows: Array
     labels: Array
     predicted: Array
-    log_confidence: Array
+    priority: Array  # for being kept: the log of a class's confidence, or the size of an error
     features: Array
 
     def take(self, chosen: Array) -> "Samples":
@@ -22,45 +26,22 @@ class Samples(NamedTuple):
     def after(self, earlier: "Samples | None") -> "Samples":
         return Samples(*map(np.concatenate, zip(earlier, self, strict=True))) if earlier else self
 
-    def by_confidence(self) -> Array:
-        return np.argsort(-self.log_confidence, kind="stable")
 
-
-class Mistakes:
-    """The most confident wrong rows."""
+class TopRows:
+    """The rows of the highest priority, in that order. A tie goes to the earlier row."""
 
     def __init__(self, most: int) -> None:
         self.most = most
         self.kept: Samples | None = None
         self._bar = -np.inf
 
-    def add(self, block: Samples, right: Array) -> None:
-        chosen = np.flatnonzero(~right & (block.log_confidence >= self._bar))
+    def add(self, block: Samples, is_eligible: Array | bool = True) -> None:
+        chosen = np.flatnonzero(is_eligible & (block.priority >= self._bar))
         if len(chosen):
-            chosen = chosen[np.argsort(-block.log_confidence[chosen], kind="stable")[: self.most]]
-            merged = block.take(chosen).after(self.kept)
-            self.kept = merged.take(merged.by_confidence()[: self.most])
+            merged = block.take(chosen[self._top(block.priority[chosen])]).after(self.kept)
+            self.kept = merged.take(self._top(merged.priority))
             if len(self.kept.rows) == self.most:
-                self._bar = self.kept.log_confidence[-1]
+                self._bar = self.kept.priority[-1]
 
-
-class CellSamples:
-    """The most confident rows of each cell of the confusion matrix. Where room runs out, small ranks stay."""
-
-    PER_CELL = 24
-
-    def __init__(self, classes: int, inputs: int) -> None:
-        self.classes = classes
-        self.most = max(1, min(3000, MOST_VALUES // inputs))
-        self.kept: Samples | None = None
-
-    def add(self, block: Samples) -> None:
-        merged = self._best(block).after(self.kept)
-        self.kept = self._best(merged)
-
-    def _best(self, samples: Samples) -> Samples:
-        cells = samples.labels * self.classes + samples.predicted
-        order = np.lexsort((samples.rows, -samples.log_confidence, cells))
-        ranks = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
-        chosen = np.lexsort((-samples.log_confidence[order], ranks))[: self.most]
-        return samples.take(order[chosen[ranks[chosen] < self.PER_CELL]])
+    def _top(self, priority: Array) -> Array:
+        return np.argsort(-priority, kind="stable")[: self.most]

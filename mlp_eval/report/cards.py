@@ -28,7 +28,7 @@ def cards(samples: Samples, setup: Setup, names: list[str], most_characters: int
             "source": setup.files[row] if setup.files else f"row {row}",
             "label": outline.names(label),
             "prediction": outline.names(prediction),
-            "confidence": outline.percent(math.exp(samples.log_confidence[at])),
+            "confidence": outline.percent(math.exp(samples.priority[at])),
         }
         if pictures is None:
             card["values"] = [f"{value:.6g}" for value in samples.features[at, :VALUES_SHOWN].tolist()]

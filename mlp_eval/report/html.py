@@ -11,7 +11,8 @@ from mlp_eval.files.outputs import open_report
 from mlp_eval.jobs.comparison import Comparison
 from mlp_eval.metrics.samples import Samples
 from mlp_eval.report import cards, charts, outline
-from mlp_eval.tasks.result import Boundary, Result
+from mlp_eval.tasks.exhibits import Boundary
+from mlp_eval.tasks.result import Result
 from mlp_eval.tasks.single_label import SingleLabelResult
 
 with extra("report", "Writing an HTML report"):

@@ -9,11 +9,18 @@ from mlp_eval.errors import UsageError
 from mlp_eval.metrics import ratios
 from mlp_eval.metrics.logits import log_sigmoid, logit
 from mlp_eval.metrics.samples import Samples
-from mlp_eval.tasks.result import Result, Setup
-from mlp_eval.tasks.task import BalancedLosses, Classification, Extras, Scores, Tally
+from mlp_eval.tasks.classification import ClassificationResult, ClassTally
+from mlp_eval.tasks.result import Setup
+from mlp_eval.tasks.task import BalancedLosses, Classification, ClassScores, Extras, Tally
 
 
 class MultiLabel(Classification):
+    name = "multi-label"
+
+    @property
+    def figures(self) -> list[str]:
+        return [*super().figures, "exact_match_accuracy", "elementwise_accuracy"]
+
     @property
     def label_widths(self) -> tuple[int, ...]:
         return len(self.classes.names), 1
@@ -25,10 +32,10 @@ class MultiLabel(Classification):
         hot: Array = self.classes.from_column(labels[:, 0], rows)[:, None] == range(len(self.classes.names))
         return hot
 
-    def scores(self, logits: Array) -> Scores:
-        return MultiLabelScores(logits, self.threshold)
+    def scores(self, outputs: Array) -> ClassScores:
+        return MultiLabelScores(outputs, self.threshold)
 
-    def balanced_losses(self, logits: Array, targets: Array) -> list[BalancedLosses]:
+    def balanced_losses(self, outputs: Array, targets: Array) -> list[BalancedLosses]:
         present, absent = (np.maximum(side.sum(axis=0), 1) for side in (targets, ~targets))
         weights = len(targets) / (2 * np.where(targets, present, absent))
         return [
@@ -36,7 +43,7 @@ class MultiLabel(Classification):
                 -(scores.log_probability(targets) * weights).mean(axis=1),
                 ((scores.predicted != targets) * weights).mean(axis=1),
             )
-            for scores in (MultiLabelScores(logits), MultiLabelScores(logits - np.log(present / absent)))
+            for scores in (MultiLabelScores(outputs), MultiLabelScores(outputs - np.log(present / absent)))
         ]
 
     def tally(self, setup: Setup, extras: Extras) -> Tally:
@@ -45,7 +52,7 @@ class MultiLabel(Classification):
         return MultiLabelTally(setup, self.classes.names, extras)
 
 
-class MultiLabelScores(Scores):
+class MultiLabelScores(ClassScores):
     def __init__(self, logits: Array, threshold: float = 0.5) -> None:
         self._logits = logits.astype(float)
         self.predicted = self._logits > logit(threshold)
@@ -62,25 +69,27 @@ class MultiLabelScores(Scores):
         return right
 
 
-class MultiLabelTally(Tally):
+class MultiLabelTally(ClassTally):
     def __init__(self, setup: Setup, names: list[str], extras: Extras) -> None:
         super().__init__(setup, names, extras)
         self.confusion = np.zeros((len(names), 2, 2), np.int64)  # [[TN, FP], [FN, TP]] for each output
         self.losses = np.zeros(len(names))
 
-    def _count(self, block: Samples, scores: Scores, right: Array) -> None:
+    def _count(self, block: Samples, scores: ClassScores, right: Array) -> None:
         self.losses -= scores.log_probability(block.labels).sum(axis=0)
         cells = 4 * np.arange(len(self.names)) + 2 * block.labels + block.predicted
         self.confusion += np.bincount(cells.ravel(), minlength=self.confusion.size).reshape(-1, 2, 2)
 
-    def _figures(self, seconds: float) -> Result:
+    def _figures(self, seconds: float) -> ClassificationResult:
         return MultiLabelResult(self, seconds)
 
     def _has_class(self, targets: Array, index: int) -> Array:
         return targets[:, index]
 
 
-class MultiLabelResult(Result):
+class MultiLabelResult(ClassificationResult):
+    task = MultiLabel.name
+
     def __init__(self, tally: MultiLabelTally, seconds: float) -> None:
         tn, fp, fn, tp = tally.confusion.reshape(-1, 4).T.tolist()
         classes = list(map(ratios.class_figures, tally.names, tp, fp, fn, tn))

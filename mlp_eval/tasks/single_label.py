@@ -9,15 +9,26 @@ from mlp_eval.arrays import Array, Rows
 from mlp_eval.errors import UsageError
 from mlp_eval.metrics import ratios
 from mlp_eval.metrics.logits import log_sigmoid, logit
-from mlp_eval.metrics.samples import CellSamples, Samples
-from mlp_eval.tasks.result import LISTED, Result, Setup, plain
-from mlp_eval.tasks.task import BalancedLosses, Classification, Extras, Scores, Tally
+from mlp_eval.metrics.samples import Samples
+from mlp_eval.tasks.classification import AREAS, ClassificationResult, ClassTally
+from mlp_eval.tasks.result import LISTED, Setup, plain
+from mlp_eval.tasks.task import BalancedLosses, Classification, ClassScores, Extras, Tally
 
 CALIBRATION_BINS = 15
 MANY_ROWS = 1_000  # with fewer, a fair model's interval may reach down to chance too
 
 
 class SingleLabel(Classification):
+    name = "single-label"
+
+    @property
+    def figures(self) -> list[str]:
+        figures = [*super().figures, "balanced_accuracy", "mcc", "ece"]
+        if len(self.names) == 2:
+            keys = ("precision", "recall", "f1", "specificity", "support", "tp", "fp", "fn", "tn")
+            figures += [*AREAS, *(f"binary.{key}" for key in keys)]
+        return figures + [f"top{k}_accuracy" for k in range(1, len(self.names) + 1)]
+
     @property
     def label_widths(self) -> tuple[int, ...]:
         return 1, len(self.classes.names)
@@ -37,13 +48,13 @@ class SingleLabel(Classification):
         indices: Array = hot.argmax(axis=1)
         return indices
 
-    def scores(self, logits: Array) -> "SingleLabelScores":
-        return SingleLabelScores(logits, self.output, self.threshold)
+    def scores(self, outputs: Array) -> "SingleLabelScores":
+        return SingleLabelScores(outputs, self.output, self.threshold)
 
-    def balanced_losses(self, logits: Array, targets: Array) -> list[BalancedLosses]:
+    def balanced_losses(self, outputs: Array, targets: Array) -> list[BalancedLosses]:
         counts = np.bincount(targets, minlength=len(self.classes.names))
         weights = len(targets) / (np.count_nonzero(counts) * counts[targets])
-        stated = self.scores(logits).log_probabilities()
+        stated = self.scores(outputs).log_probabilities()
         evened = stated - np.log(np.where(counts, counts, counts.max()))
         return [
             BalancedLosses(-scores.log_probability(targets) * weights, ~scores.is_right(targets) * weights)
@@ -57,7 +68,7 @@ class SingleLabel(Classification):
         return SingleLabelTally(setup, self.classes.names, extras)
 
 
-class SingleLabelScores(Scores):
+class SingleLabelScores(ClassScores):
     """Everything is taken in logs, and nothing is clipped. `threshold` applies to two classes."""
 
     def __init__(self, logits: Array, output: str = "softmax", threshold: float = 0.5) -> None:
@@ -104,21 +115,24 @@ class SingleLabelScores(Scores):
         return ahead < k
 
 
-class SingleLabelTally(Tally):
+class SingleLabelTally(ClassTally):
     def __init__(self, setup: Setup, names: list[str], extras: Extras) -> None:
         super().__init__(setup, names, extras)
         self.confusion = np.zeros((len(names), len(names)), np.int64)  # rows are true, columns predicted
         self.loss = 0.0
         self.in_top_k = 0
         self.bins = np.zeros((3, CALIBRATION_BINS))  # rows, right rows, and summed confidence
-        self._cells = CellSamples(len(names), setup.input_width)
+        if extras.exhibits:
+            from mlp_eval.tasks.exhibits import CellSamples
 
-    def _count(self, block: Samples, scores: Scores, right: Array) -> None:
+            self._cells = CellSamples(len(names), setup.input_width)
+
+    def _count(self, block: Samples, scores: ClassScores, right: Array) -> None:
         assert isinstance(scores, SingleLabelScores)
         self.loss -= float(scores.log_probability(block.labels).sum())
         # Unlike bincount, this does not touch a million cells a block when there are 1,000 classes.
         np.add.at(self.confusion.ravel(), block.labels * len(self.names) + block.predicted, 1)
-        confidence = np.exp(block.log_confidence)
+        confidence = np.exp(scores.log_confidence)
         bins = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
         for total, weights in zip(self.bins, (None, right, confidence), strict=True):
             total += np.bincount(bins, weights, CALIBRATION_BINS)
@@ -127,7 +141,7 @@ class SingleLabelTally(Tally):
         if self.extras.exhibits:
             self._cells.add(block)
 
-    def _figures(self, seconds: float) -> Result:
+    def _figures(self, seconds: float) -> ClassificationResult:
         return SingleLabelResult(self, seconds)
 
     def _has_class(self, targets: Array, index: int) -> Array:
@@ -138,7 +152,9 @@ class SingleLabelTally(Tally):
         return self._cells.kept
 
 
-class SingleLabelResult(Result):
+class SingleLabelResult(ClassificationResult):
+    task = SingleLabel.name
+
     def __init__(self, tally: SingleLabelTally, seconds: float) -> None:
         confusion, samples = tally.confusion, tally.samples
         tp = confusion.diagonal()
@@ -156,6 +172,8 @@ class SingleLabelResult(Result):
         self.confusions = ratios.commonest_confusions(confusion, LISTED)
         self.top_k = tally.extras.top_k
         self.top_k_accuracy = tally.in_top_k / samples if self.top_k else None
+        if self.top_k:
+            setattr(self, f"top{self.top_k}_accuracy", self.top_k_accuracy)
         self.binary = classes[1] if len(classes) == 2 else None
         self.notes = self._notes()
 
