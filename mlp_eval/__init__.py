@@ -6,20 +6,26 @@ TYPE_CHECKING = False  # not from typing, so that the command line is set up bef
 if TYPE_CHECKING:
     from mlp_eval.data.dataset import Dataset, load_data
     from mlp_eval.errors import DownloadError, FileError, MissingFacts, MlpEvalError, UsageError
-    from mlp_eval.jobs.comparison import Comparison, compare
+    from mlp_eval.jobs.comparison import compare
+    from mlp_eval.jobs.differences import ClassificationComparison, Comparison, RegressionComparison
     from mlp_eval.jobs.evaluation import evaluate
-    from mlp_eval.jobs.prediction import Predictions, predict
+    from mlp_eval.jobs.prediction import ClassPredictions, Predictions, RegressionPredictions, predict
     from mlp_eval.loading.single import load_model
     from mlp_eval.model import Model
     from mlp_eval.report.html import save_report
     from mlp_eval.report.predictions import predictions_csv
     from mlp_eval.store.cache import Cache
+    from mlp_eval.tasks.classification import ClassificationResult
+    from mlp_eval.tasks.regression_tally import RegressionResult
     from mlp_eval.tasks.result import Result
     from mlp_eval.weights.write import save_model
 
 __version__ = "0.1.0"
 __all__ = [
     "Cache",
+    "ClassPredictions",
+    "ClassificationComparison",
+    "ClassificationResult",
     "Comparison",
     "Dataset",
     "DownloadError",
@@ -28,6 +34,9 @@ __all__ = [
     "MlpEvalError",
     "Model",
     "Predictions",
+    "RegressionComparison",
+    "RegressionPredictions",
+    "RegressionResult",
     "Result",
     "UsageError",
     "compare",
@@ -43,17 +52,19 @@ __all__ = [
 # Imported on first use, so that `mlp-eval --help` does not wait for NumPy.
 _HOMES = {
     **dict.fromkeys(("DownloadError", "FileError", "MissingFacts", "MlpEvalError", "UsageError"), "errors"),
-    "Comparison": "jobs.comparison",
+    **dict.fromkeys(("Comparison", "ClassificationComparison", "RegressionComparison"), "jobs.differences"),
     "compare": "jobs.comparison",
     "Dataset": "data.dataset",
     "load_data": "data.dataset",
     "evaluate": "jobs.evaluation",
     "Model": "model",
-    "Predictions": "jobs.prediction",
+    **dict.fromkeys(("Predictions", "ClassPredictions", "RegressionPredictions"), "jobs.prediction"),
     "predict": "jobs.prediction",
     "save_report": "report.html",
     "predictions_csv": "report.predictions",
     "Result": "tasks.result",
+    "ClassificationResult": "tasks.classification",
+    "RegressionResult": "tasks.regression_tally",
     "load_model": "loading.single",
     "Cache": "store.cache",
     "save_model": "weights.write",

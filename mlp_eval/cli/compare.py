@@ -27,7 +27,8 @@ def compare(console: Console, given: dict[str, Any]) -> int:
     """
     from mlp_eval.cli.job import Job
     from mlp_eval.jobs import comparison
-    from mlp_eval.report import json_text, markdown, outline, text
+    from mlp_eval.report import json_text, markdown, text
+    from mlp_eval.report.comparison_outline import of_comparison
 
     job, paths = Job(console, given), [given["a"], given["b"]]
     if given["report"]:
@@ -43,9 +44,9 @@ def compare(console: Console, given: dict[str, Any]) -> int:
     if given["format"] == "json":
         console.write(json_text.render(result.to_dict()) + "\n")
     elif given["format"] == "markdown":
-        console.write(markdown.render(outline.of_comparison(result)))
+        console.write(markdown.render(of_comparison(result)))
     else:
-        console.write(text.render(outline.of_comparison(result, text.MOST_CLASSES), console.bold))
+        console.write(text.render(of_comparison(result, text.MOST_CLASSES), console.bold))
     for name, each in ("A", result.a), ("B", result.b):
         for note in each.notes:
             console.note("\n" + text.render([[(f"Note on {name}", [note])]]).rstrip())

@@ -7,10 +7,11 @@ import click
 from mlp_eval.cli import options
 from mlp_eval.cli.command import cache_of, command, gate
 from mlp_eval.cli.console import Console
-from mlp_eval.errors import UsageError, listing
+from mlp_eval.errors import UsageError
 from mlp_eval.store import catalogue
 
 if TYPE_CHECKING:
+    from mlp_eval.report.outline import Section
     from mlp_eval.tasks.result import Result
 
 EXAMPLE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "example")
@@ -35,6 +36,12 @@ EXAMPLE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "example")
 @options.report
 @options.fraction("--min-accuracy", "Exit with 3 below this accuracy.")
 @options.fraction("--min-recall", "Exit with 3 if any class's recall is below this.")
+@click.option(
+    "--require",
+    multiple=True,
+    metavar="'FIGURE>=X'",
+    help="Exit with 3 unless this holds, such as 'rmse<=9' or 'macro.f1>0.9'. Repeatable.",
+)
 @options.cache
 def evaluate(console: Console, given: dict[str, Any]) -> int:
     """Score a model on labelled data.
@@ -53,7 +60,8 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
     if (source or "mnist") in catalogue.DATASETS and not given["example"]:  # while the rest loads
         cache.check_ahead(catalogue.dataset_entries(source or "mnist", given["split"] or "test")[0])
     from mlp_eval.cli.job import Job
-    from mlp_eval.jobs import evaluation
+    from mlp_eval.jobs.evaluation import labelled_pass, result_of
+    from mlp_eval.tasks.task import Extras
 
     job = Job(console, given, cache)
     if given["example"]:
@@ -69,18 +77,25 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
         expect_replaceable_by_report(given["report"])
     if given["example"]:
         model, data.name = model._replace(source="example net"), "example digits (UCI)"
+    extras = Extras(given["top_k"], given["curves"], exhibits=bool(given["report"]))
+    run = labelled_pass([model], data, **job.scoring)
+    gates = None
+    if given["require"] or given["min_accuracy"] is not None or given["min_recall"] is not None:
+        from mlp_eval.cli.gates import Gates
+
+        gates = Gates(run.scorers[0].plan.task, given["require"], given["min_accuracy"], given["min_recall"])
+        extras = gates.with_needs(extras)
     with ExitStack() as outputs:
         write = None
         if given["predictions"]:
             from mlp_eval.report.predictions import predictions_csv
 
             write = outputs.enter_context(predictions_csv(given["predictions"]))
-        wanted = {"top_k": given["top_k"], "curves": given["curves"], "exhibits": bool(given["report"])}
-        result = evaluation.evaluate(model, data, **job.scoring, **wanted, on_predictions=write)
+        result = result_of(run, extras, write)
         if given["report"]:
             save_report(result, given["report"])
     _show(console, result, given["format"])
-    return gate(_failures(console, result, given["min_accuracy"], given["min_recall"]))
+    return gate(gates.failures(result, console) if gates else [])
 
 
 def _show(console: Console, result: "Result", form: str) -> None:
@@ -93,34 +108,26 @@ def _show(console: Console, result: "Result", form: str) -> None:
     elif form == "csv":
         from mlp_eval.report import spreadsheet
 
-        console.note(text.render([outline.settings(result.setup)]))
+        console.note(text.render([outline.head(result.setup)]))
         console.write(spreadsheet.render(result))
     elif form == "markdown":
         from mlp_eval.report import markdown
 
-        console.write(markdown.render(outline.of_result(result)))
+        console.write(markdown.render(_sections(result)))
     else:
-        console.write(text.render(outline.of_result(result, text.MOST_CLASSES), console.bold))
+        console.write(text.render(_sections(result, text.MOST_CLASSES), console.bold))
     for note in result.notes:
         console.note("\n" + text.render([[("Note", [note])]]).rstrip())
 
 
-def _failures(
-    console: Console, result: "Result", min_accuracy: float | None, min_recall: float | None
-) -> list[str]:
-    failures = []
-    if min_accuracy is not None and result.accuracy < min_accuracy:
-        failures.append(f"accuracy {result.accuracy} is below --min-accuracy {min_accuracy}.")
-    if min_recall is not None:
-        low = [
-            f"{each.name!r} ({each.recall})"
-            for each in result.classes
-            if each.recall is not None and each.recall < min_recall
-        ]
-        if low:
-            failures.append(f"recall is below --min-recall {min_recall} for {listing(low)}.")
-        if absent := [repr(each.name) for each in result.classes if not each.support]:
-            console.note(
-                f"Note: --min-recall cannot judge classes that are not in the data: {listing(absent)}."
-            )
-    return failures
+def _sections(result: "Result", most: int | None = None) -> list["Section"]:
+    from mlp_eval.report.outline import of_classification
+    from mlp_eval.tasks.classification import ClassificationResult
+
+    if isinstance(result, ClassificationResult):
+        return of_classification(result, most)
+    from mlp_eval.report.regression_outline import of_regression
+    from mlp_eval.tasks.regression_tally import RegressionResult
+
+    assert isinstance(result, RegressionResult)
+    return of_regression(result, most)

@@ -19,7 +19,7 @@ from mlp_eval.errors import UsageError
 @click.option("--show", is_flag=True, help="Draw each image as the network saw it.")
 @options.cache
 def predict(console: Console, given: dict[str, Any]) -> None:
-    """Classify images, or the rows of a table or array.
+    """Predict for images, or for the rows of a table or array.
 
     \b
     Example:
@@ -61,6 +61,10 @@ def predict(console: Console, given: dict[str, Any]) -> None:
             is_first = False
     if form == "json":
         console.write("\n]\n")
+    for run in runs:
+        if counts := outline.cell_counts(run.scorers[0].setup):
+            source = [("Data", [run.data.name])] if len(runs) > 1 else []
+            console.note("\n" + text.render([source + counts]).rstrip())
 
 
 def _expanded(inputs: list[str]) -> list[str]:

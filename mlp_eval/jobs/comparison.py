@@ -1,82 +1,19 @@
 """Two models on the same rows, in one pass."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mlp_eval.binding.plan import RunOptions
-from mlp_eval.data.dataset import as_dataset
 from mlp_eval.errors import UsageError
+from mlp_eval.jobs.differences import ClassificationComparison, Comparison, ErrorChanges, RegressionComparison
+from mlp_eval.jobs.evaluation import labelled_pass
 from mlp_eval.jobs.scoring import Pass
-from mlp_eval.metrics.paired import difference_interval, mcnemar
-from mlp_eval.metrics.ratios import Interval
 from mlp_eval.model import Model, expect_models
 from mlp_eval.progress import Progress
-from mlp_eval.tasks.result import FORMAT, Result
+from mlp_eval.tasks.classification import ClassTally
+from mlp_eval.tasks.regression import Regression
+from mlp_eval.tasks.regression_tally import RegressionTally
 from mlp_eval.tasks.task import Extras
-
-SIGNIFICANCE = 0.05
-
-
-class ClassChange(NamedTuple):
-    name: str
-    support: int
-    recall_a: float | None
-    recall_b: float | None
-    change: float | None
-
-
-class Comparison(NamedTuple):
-    """Differences are B's figure minus A's."""
-
-    a: Result
-    b: Result
-    only_a_right: int
-    only_b_right: int
-
-    @property
-    def difference(self) -> float:
-        return (self.only_b_right - self.only_a_right) / self.a.samples
-
-    @property
-    def difference_interval(self) -> Interval:
-        return difference_interval(self.only_a_right, self.only_b_right, self.a.samples)
-
-    @property
-    def p_value(self) -> float:
-        return mcnemar(self.only_a_right, self.only_b_right)
-
-    @property
-    def b_is_worse(self) -> bool:
-        return self.p_value < SIGNIFICANCE and self.difference < 0
-
-    @property
-    def verdict(self) -> str:
-        if not self.only_a_right + self.only_b_right:
-            return "A and B get exactly the same rows right."
-        if self.p_value >= SIGNIFICANCE:
-            return "These rows do not show that either model is better: chance could explain the difference."
-        return f"B is {'worse' if self.b_is_worse else 'better'} than A, by more than chance would explain."
-
-    @property
-    def classes(self) -> list[ClassChange]:
-        return [
-            ClassChange(
-                a.name, a.support, a.recall, b.recall, (b.tp - a.tp) / a.support if a.support else None
-            )
-            for a, b in zip(self.a.classes, self.b.classes, strict=True)
-        ]
-
-    def to_dict(self) -> dict[str, Any]:
-        figures = ("only_a_right", "only_b_right", "p_value", "difference", "b_is_worse", "verdict")
-        return {
-            "format": FORMAT,
-            **{name: getattr(self, name) for name in figures},
-            "difference_interval": list(self.difference_interval),
-            "classes": [each._asdict() for each in self.classes],
-            "a": self.a.to_dict(),
-            "b": self.b.to_dict(),
-        }
 
 
 def compare(
@@ -91,18 +28,69 @@ def compare(
 ) -> Comparison:
     """`data` is as for `evaluate`."""
     expect_models(a, b)
-    options = RunOptions(labelled=True, threshold=threshold, multilabel=multilabel)
-    run = Pass(_with_common_classes(a, b), as_dataset(data, labelled=True), options, batch_size, progress)
+    if "regression" in (a.task, b.task):
+        _expect_common_targets(a, b)
+    models = _with_common_classes(a, b)
+    run = labelled_pass(
+        models, data, batch_size=batch_size, threshold=threshold, multilabel=multilabel, progress=progress
+    )
+    # Only the data settle the task of a model whose file does not.
     task_a, task_b = (scorer.plan.task for scorer in run.scorers)
+    if isinstance(task_a, Regression) != isinstance(task_b, Regression):
+        raise _mixed_tasks(*((a, b) if isinstance(task_a, Regression) else (b, a)))
     if type(task_a) is not type(task_b):
         raise UsageError("Only one of the two models is multi-label. Use --multilabel or --no-multilabel.")
+    if isinstance(task_a, Regression):
+        _expect_common_targets(a, b)
+        return _compare_errors(run)
+    return _compare_accuracy(run)
+
+
+def _compare_accuracy(run: Pass) -> Comparison:
     tally_a, tally_b = (scorer.plan.task.tally(scorer.setup, Extras()) for scorer in run.scorers)
+    assert isinstance(tally_a, ClassTally) and isinstance(tally_b, ClassTally)
     only_a = only_b = 0
     for scored_a, scored_b in run:
         right_a, right_b = tally_a.add(*scored_a), tally_b.add(*scored_b)
         only_a += int(np.count_nonzero(right_a & ~right_b))
         only_b += int(np.count_nonzero(right_b & ~right_a))
-    return Comparison(tally_a.result(run.seconds), tally_b.result(run.seconds), only_a, only_b)
+    return ClassificationComparison(tally_a.result(run.seconds), tally_b.result(run.seconds), only_a, only_b)
+
+
+def _compare_errors(run: Pass) -> Comparison:
+    tally_a, tally_b = (scorer.plan.task.tally(scorer.setup, Extras()) for scorer in run.scorers)
+    assert isinstance(tally_a, RegressionTally) and isinstance(tally_b, RegressionTally)
+    changes = ErrorChanges(_order_of_targets(run))
+    for scored_a, scored_b in run:
+        changes.add(tally_a.add(*scored_a), tally_b.add(*scored_b))
+    return RegressionComparison(tally_a.result(run.seconds), tally_b.result(run.seconds), changes)
+
+
+def _order_of_targets(run: Pass) -> list[int]:
+    """For each of A's targets, its place among B's. Each model takes the label columns in its own order."""
+    ours, theirs = (scorer.plan.selection.labels for scorer in run.scorers)
+    if ours and theirs and ours.columns != theirs.columns:
+        return list(map(theirs.columns.index, ours.columns))
+    return list(range(len(run.scorers[0].plan.task.names)))
+
+
+def _expect_common_targets(a: Model, b: Model) -> None:
+    for regressor, other in (a, b), (b, a):
+        if other.output or other.classes or other.task == "multi-label":
+            raise _mixed_tasks(regressor, other)
+    if a.sizes[-1] != b.sizes[-1]:
+        raise UsageError(
+            f"{a.source} has {a.sizes[-1]} output(s), but {b.source} has {b.sizes[-1]}. "
+            "They cannot be scored on the same targets."
+        )
+
+
+def _mixed_tasks(regressor: Model, classifier: Model) -> UsageError:
+    advice = "" if classifier.output or classifier.classes else " If both predict amounts, use --regression."
+    return UsageError(
+        f"{regressor.source} predicts amounts, but {classifier.source} is taken to predict classes. "
+        f"They cannot be compared.{advice}"
+    )
 
 
 def _with_common_classes(a: Model, b: Model) -> list[Model]:

@@ -3,24 +3,18 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from mlp_eval.binding.plan import RunOptions
 from mlp_eval.data.dataset import as_dataset
-from mlp_eval.data.opened import OpenData
-from mlp_eval.jobs.scorer import Scorer
 from mlp_eval.jobs.scoring import Pass
-from mlp_eval.metrics.samples import Samples
 from mlp_eval.model import Model, expect_models
 from mlp_eval.progress import Progress
-from mlp_eval.tasks.exhibits import Boundary
+from mlp_eval.tasks.classification import ClassificationResult
 from mlp_eval.tasks.result import Result
-from mlp_eval.tasks.task import Extras
+from mlp_eval.tasks.task import Classification, Extras
 
 if TYPE_CHECKING:
     from mlp_eval.jobs.prediction import Predictions
 
-GRID = 200
 MANY_CLASSES = 100
 
 
@@ -42,16 +36,36 @@ def evaluate(
     `exhibits` keeps the samples and curves that `save_report` shows.
     `on_predictions` is handed every block of rows, in order.
     """
-    expect_models(model)
+    run = labelled_pass(
+        [model], data, batch_size=batch_size, threshold=threshold, multilabel=multilabel, progress=progress
+    )
+    return result_of(run, Extras(top_k, curves, exhibits), on_predictions)
+
+
+def labelled_pass(
+    models: list[Model],
+    data: Any,
+    *,
+    batch_size: int | None,
+    threshold: float | None,
+    multilabel: bool | None,
+    progress: Progress | None,
+) -> Pass:
+    """Binds the models, which settles their tasks. No row is scored yet."""
+    expect_models(*models)
     options = RunOptions(labelled=True, threshold=threshold, multilabel=multilabel)
-    run = Pass([model], as_dataset(data, labelled=True), options, batch_size, progress)
+    return Pass(models, as_dataset(data, labelled=True), options, batch_size, progress)
+
+
+def result_of(run: Pass, extras: Extras, on_predictions: Callable[["Predictions"], None] | None) -> Result:
     (scorer,) = run.scorers
-    setup, extras = scorer.setup, Extras(top_k, curves or exhibits, exhibits)
-    if extras.curves and setup.rows is None and model.class_count > MANY_CLASSES:
+    setup, task = scorer.setup, scorer.plan.task
+    has_curves = isinstance(task, Classification) and (extras.curves or extras.exhibits)
+    if has_curves and setup.rows is None and len(task.names) > MANY_CLASSES:
         # Counting costs little beside so many scores, and tells at once whether they will fit.
         blocks = run.data.blocks([scorer.plan.selection.features], run.batch_size)
         setup = setup._replace(rows=sum(len(block.rows) for block in blocks))
-    tally = scorer.plan.task.tally(setup, extras)
+    tally = task.tally(setup, extras)
     for (scored,) in run:
         tally.add(*scored)
         if on_predictions:
@@ -59,23 +73,8 @@ def evaluate(
 
             on_predictions(predictions_of(scorer, scored))
     result = tally.result(run.seconds)
-    if (
-        result.exhibits
-        and result.exhibits.cells
-        and setup.input_width == 2
-        and not scorer.plan.model.preprocessing
-    ):
-        result.exhibits = result.exhibits._replace(boundary=_boundary(scorer, run.data))
+    if isinstance(result, ClassificationResult) and result.exhibits and result.exhibits.cells:
+        from mlp_eval.jobs.boundary import boundary
+
+        result.exhibits = result.exhibits._replace(boundary=boundary(scorer, run.data))
     return result
-
-
-def _boundary(scorer: Scorer, data: OpenData) -> Boundary:
-    features, labels = data.sample(*scorer.plan.selection.requests)
-    scores, targets = scorer.scores(features), scorer.plan.targets(labels, range(len(labels)))
-    points = Samples(np.arange(len(targets)), targets, scores.predicted, scores.log_confidence, features)
-    low, high = features.min(axis=0).astype(float), features.max(axis=0).astype(float)
-    margin = np.where(high > low, 0.08 * (high - low), 1)
-    low, high = low - margin, high + margin
-    centres = low + (high - low) * (np.arange(GRID)[:, None] + 0.5) / GRID
-    grid = np.stack(np.meshgrid(*centres.T), axis=-1).reshape(-1, 2)
-    return Boundary(low, high, scorer.scores(grid).predicted.reshape(GRID, GRID), points)

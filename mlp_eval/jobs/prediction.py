@@ -1,6 +1,9 @@
 """A model's answer for each row."""
 
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,25 +12,36 @@ from mlp_eval.binding.plan import RunOptions
 from mlp_eval.data.dataset import as_dataset
 from mlp_eval.jobs.scorer import Scored, Scorer
 from mlp_eval.jobs.scoring import Pass
+from mlp_eval.metrics.samples import row_numbers
 from mlp_eval.model import Model, expect_models
 from mlp_eval.progress import Progress
 from mlp_eval.tasks.classes import names_of
+from mlp_eval.tasks.task import ClassScores
 
 
-class Predictions(NamedTuple):
-    """`predicted` and `labels` hold class numbers, or a row of truth values each for multi-label work."""
-
-    class_names: list[str]
+@dataclass(eq=False)
+class Predictions(ABC):
     source: str
     rows: Rows
     files: list[str] | None  # where each row is an image file
     predicted: Array
-    probabilities: Array  # (rows, classes)
-    labels: Array | None = None
+    labels: Array | None  # in the form of `predicted`
 
     @property
     def sources(self) -> list[str]:
         return self.files or [f"{self.source}:{row}" for row in self.rows]
+
+    @abstractmethod
+    def to_list(self) -> list[dict[str, Any]]:
+        """Plain values, as `--format json` prints them."""
+
+
+@dataclass(eq=False)
+class ClassPredictions(Predictions):
+    """`predicted` holds class numbers, or a row of truth values each for multi-label work."""
+
+    class_names: list[str]
+    probabilities: Array  # (rows, classes)
 
     @property
     def names(self) -> list[Any]:
@@ -41,17 +55,27 @@ class Predictions(NamedTuple):
         ]
 
 
+@dataclass(eq=False)
+class RegressionPredictions(Predictions):
+    """As in scikit-learn, `predicted` is (rows,) for one target, and (rows, targets) for several."""
+
+    target_names: list[str]
+
+    def to_list(self) -> list[dict[str, Any]]:
+        pairs = zip(self.sources, self.predicted.tolist(), strict=True)
+        return [{"source": source, "prediction": amounts} for source, amounts in pairs]
+
+
 def predictions_of(scorer: Scorer, scored: Scored) -> Predictions:
-    rows, files = scored.rows, scorer.setup.files
-    return Predictions(
-        class_names=scorer.plan.task.classes.names,
-        source=scorer.setup.data,
-        rows=rows,
-        files=files and [files[row] for row in rows],
-        predicted=scored.scores.predicted,
-        probabilities=np.exp(scored.scores.log_probabilities()),
-        labels=scored.targets if len(scored.targets) else None,
-    )
+    rows, scores, names = scored.rows, scored.scores, scorer.plan.task.names
+    files = scorer.setup.files and [scorer.setup.files[row] for row in rows]
+    place = scorer.setup.data, rows, files
+    predicted, labels = scores.predicted, scored.targets if len(scored.targets) else None
+    if isinstance(scores, ClassScores):
+        return ClassPredictions(*place, predicted, labels, names, np.exp(scores.log_probabilities()))
+    if len(names) == 1:
+        predicted, labels = predicted[:, 0], None if labels is None else labels[:, 0]
+    return RegressionPredictions(*place, predicted, labels, names)
 
 
 def predict(
@@ -67,11 +91,19 @@ def predict(
     expect_models(model)
     options = RunOptions(labelled=False, threshold=threshold, multilabel=multilabel)
     run = Pass([model], as_dataset(data, labelled=False), options, batch_size, progress)
-    blocks = [predictions_of(run.scorers[0], scored) for (scored,) in run]
-    numbers = [block.rows for block in blocks]
-    return blocks[0]._replace(
-        rows=range(sum(map(len, numbers))) if run.data.chosen is None else np.concatenate(numbers),
-        files=run.data.source.files,
-        predicted=np.concatenate([block.predicted for block in blocks]),
-        probabilities=np.concatenate([block.probabilities for block in blocks]),
+    return _joined([predictions_of(run.scorers[0], scored) for (scored,) in run])
+
+
+def _joined(blocks: Sequence[Predictions]) -> Predictions:
+    first, last = blocks[0], blocks[-1]
+    names = [name for name in ("predicted", "probabilities") if hasattr(first, name)]
+    fields: dict[str, Any] = {
+        name: np.concatenate([getattr(each, name) for each in blocks]) for name in names
+    }
+    if isinstance(last.rows, range):
+        fields["rows"] = range(first.rows[0], last.rows.stop)
+    else:
+        fields["rows"] = np.concatenate([row_numbers(each.rows) for each in blocks])
+    return replace(
+        first, files=first.files and [file for each in blocks for file in each.files or ()], **fields
     )

@@ -3,35 +3,44 @@
 import base64
 import io
 import math
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from mlp_eval.arrays import Array
+from mlp_eval.categories import UNSEEN, Categories
 from mlp_eval.metrics.samples import Samples
-from mlp_eval.report import outline
 from mlp_eval.report.predictions import as_pictures
-from mlp_eval.tasks.classes import names_of
+from mlp_eval.report.text import clipped
 from mlp_eval.tasks.result import Setup
 
 PICTURE_SIDE = 64
 VALUES_SHOWN = 12
+CATEGORY_CHARACTERS = 60
+GALLERY_CHARACTERS = 200_000
 
 
-def cards(samples: Samples, setup: Setup, names: list[str], most_characters: int) -> list[dict[str, Any]]:
+class Caption(NamedTuple):
+    label: str
+    prediction: str
+    remark: str
+
+
+def cards(
+    samples: Samples, setup: Setup, captions: Iterable[Caption], most_characters: int
+) -> list[dict[str, Any]]:
     """As many of the samples, in their order, as fit in that much of the page."""
     shape = setup.image_shape
     pictures = as_pictures(samples.features, shape) if shape else None
-    answers = zip(names_of(samples.labels, names), names_of(samples.predicted, names), strict=True)
     made = []
-    for at, (label, prediction) in enumerate(answers):
+    for at, caption in enumerate(captions):
         row = int(samples.rows[at])
         card: dict[str, Any] = {
             "source": setup.files[row] if setup.files else f"row {row}",
-            "label": outline.names(label),
-            "prediction": outline.names(prediction),
-            "confidence": outline.percent(math.exp(samples.priority[at])),
+            **caption._asdict(),
         }
         if pictures is None:
-            card["values"] = [f"{value:.6g}" for value in samples.features[at, :VALUES_SHOWN].tolist()]
+            values = enumerate(samples.features[at, :VALUES_SHOWN].tolist())
+            card["values"] = [_cell(value, setup.categories.get(place)) for place, value in values]
         else:
             card["png"] = _png(pictures[at])
         most_characters -= len(str(card))
@@ -39,6 +48,14 @@ def cards(samples: Samples, setup: Setup, names: list[str], most_characters: int
             break
         made.append(card)
     return made
+
+
+def _cell(value: float, categories: Categories | None) -> str:
+    if math.isnan(value):
+        return "(gap)"
+    if categories is None:
+        return f"{value:.6g}"
+    return "(unseen)" if value == UNSEEN else clipped(categories.names[int(value)], CATEGORY_CHARACTERS)
 
 
 def feature_titles(setup: Setup) -> list[str]:

@@ -1,5 +1,9 @@
 """The geometry of the HTML report's charts: SVG paths in a 100 by 100 box, and colour levels."""
 
+import math
+from decimal import Decimal
+from typing import NamedTuple
+
 import numpy as np
 
 from mlp_eval.arrays import Array
@@ -44,3 +48,42 @@ def most_confused(confusion: Array, most: int) -> Array:
     """The classes that take part in the most errors, in their own order."""
     errors = confusion.sum(axis=0) + confusion.sum(axis=1) - 2 * confusion.diagonal()
     return np.sort(np.argsort(-errors, kind="stable")[:most])
+
+
+class Axis(NamedTuple):
+    """Three round ticks that span some amounts. Digits that would not fit on a tick go in the title."""
+
+    low: float
+    high: float
+    ticks: list[str]
+    unit: str  # what to add to the title
+
+    @classmethod
+    def spanning(cls, values: Array) -> "Axis":
+        # Decimals keep the ticks round, and cannot overflow.
+        least, most = Decimal(float(values.min())), Decimal(float(values.max()))
+        span = most - least or abs(most) or Decimal(1)
+        power = Decimal(1).scaleb(span.adjusted() - 1)
+        step = next(power * size for size in (1, 2, 5, 10) if span <= 12 * power * size)
+        # Some room at both ends keeps the dots off the frame.
+        first, last = math.ceil(least / step) - 1, math.floor(most / step) + 1
+        last += (last - first) % 2
+        ticks = [step * count for count in (first, (first + last) // 2, last)]
+        largest = max(map(abs, ticks))
+        origin = ticks[0] if largest >= 1000 * power else Decimal(0)
+        exponent = max(abs(tick - origin) for tick in ticks).adjusted()
+        scale = Decimal(1) if -1 <= exponent <= 3 else Decimal(1000) ** (exponent // 3)
+        unit = f" {'-' if origin > 0 else '+'} {float(abs(origin)):.16g}" if origin else ""
+        unit += f", in units of {float(scale):g}" if scale != 1 else ""
+        return cls(
+            float(ticks[0]), float(ticks[2]), [f"{float((each - origin) / scale):g}" for each in ticks], unit
+        )
+
+    def place(self, values: Array) -> Array:
+        places: Array = 100 * (values - self.low) / (self.high - self.low)
+        return places
+
+
+def dots(x: Array, y: Array) -> str:
+    """A path of strokes without length, which round caps turn into dots."""
+    return "".join(f"M{a:.1f} {100 - b:.1f}h0" for a, b in zip(x.tolist(), y.tolist(), strict=True))

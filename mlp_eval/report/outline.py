@@ -1,18 +1,19 @@
 """What a report says, as sections that text, Markdown and HTML each lay out in their own way."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from mlp_eval.facts import Fact
 from mlp_eval.metrics.ratios import ClassFigures, Interval
-from mlp_eval.tasks.multi_label import MultiLabelResult
-from mlp_eval.tasks.result import Result, Setup
+from mlp_eval.tasks.classification import ClassificationResult
+from mlp_eval.tasks.result import Result, Setup, by_count
 from mlp_eval.tasks.single_label import SingleLabelResult
 
 if TYPE_CHECKING:
-    from mlp_eval.jobs.comparison import Comparison
+    from mlp_eval.tasks.multi_label import MultiLabelResult
 
 UNDEFINED = "n/a"
 MOST_MATRIX_CLASSES = 100  # the matrix grows with the square of the classes; JSON always has it
+MOST_COUNTED_COLUMNS = 4
 AREA_NAMES = {"roc_auc": "ROC AUC", "average_precision": "AP"}
 
 Pairs = list[tuple[str, list[str]]]  # a heading, and the phrases that follow it
@@ -38,8 +39,8 @@ def percent(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value if value == 1 else min(value, 0.9999):.2%}"
 
 
-def points(change: float | None) -> str:
-    return UNDEFINED if change is None else f"{100 * change:+.2f}"
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def span(interval: Interval | None) -> str:
@@ -67,7 +68,32 @@ def settings(setup: Setup) -> Pairs:
     return model_settings(setup) + data_settings(setup)
 
 
-def accuracy(result: Result) -> list[str]:
+def cell_counts(setup: Setup, suffix: str = "") -> Pairs:
+    """The gaps and the unseen categories that the pass met, by column."""
+    pairs = []
+    kinds = ("Gaps", setup.gaps, "without a value"), ("Unseen", setup.unseen, "with a new category")
+    for heading, counter, what in kinds:
+        counts = by_count(counter)
+        shown = counts if len(counts) <= MOST_COUNTED_COLUMNS else counts[: MOST_COUNTED_COLUMNS - 1]
+        phrases = [f"{count} in {name}" for name, count in shown]
+        if rest := counts[len(shown) :]:
+            phrases.append(f"{sum(count for _, count in rest)} in {len(rest)} other columns")
+        if phrases:
+            phrases[0] = f"{counted(counter.total(), 'cell')} {what}: {phrases[0]}"
+            pairs.append((heading + suffix, phrases))
+    return pairs
+
+
+def head(setup: Setup) -> Pairs:
+    """For a pass that is over."""
+    return settings(setup) + cell_counts(setup)
+
+
+def _is_multi_label(result: Result) -> TypeGuard["MultiLabelResult"]:
+    return result.task == "multi-label"
+
+
+def accuracy(result: ClassificationResult) -> list[str]:
     low, high = map(percent, result.accuracy_interval)
     return [
         f"{percent(result.accuracy)} = {result.correct}/{result.samples}",
@@ -75,9 +101,9 @@ def accuracy(result: Result) -> list[str]:
     ]
 
 
-def other_figures(result: Result) -> list[tuple[str, str]]:
+def other_figures(result: ClassificationResult) -> list[tuple[str, str]]:
     figures = []
-    if isinstance(result, MultiLabelResult):
+    if _is_multi_label(result):
         figures.append(("element-wise accuracy", percent(result.elementwise_accuracy)))
     if isinstance(result, SingleLabelResult):
         figures.append(("balanced accuracy", percent(result.balanced_accuracy)))
@@ -101,8 +127,8 @@ def binary_figures(positive: ClassFigures) -> Pairs:
     return [("Positive", [f"class {positive.name}", *counts]), ("", ratios)]
 
 
-def headline(result: Result) -> Pairs:
-    is_by_output = isinstance(result, MultiLabelResult)
+def headline(result: ClassificationResult) -> Pairs:
+    is_by_output = _is_multi_label(result)
     loss = number(result.log_loss, 6) + (" (binary cross-entropy)" if result.binary or is_by_output else "")
     pairs = [
         ("Accuracy", accuracy(result) + ["exact match"] * is_by_output),
@@ -112,7 +138,7 @@ def headline(result: Result) -> Pairs:
     return pairs + (binary_figures(result.binary) if result.binary else [])
 
 
-def _weakest(result: Result, most: int | None) -> tuple[list[int], str]:
+def _weakest(result: ClassificationResult, most: int | None) -> tuple[list[int], str]:
     indices = list(range(len(result.classes)))
     if most is None or len(indices) <= most:
         return indices, ""
@@ -122,7 +148,7 @@ def _weakest(result: Result, most: int | None) -> tuple[list[int], str]:
     ], f"The {most // 2} of {len(indices)} classes with the lowest F1 (--format csv has all)"
 
 
-def class_table(result: Result, most: int | None = None) -> Table:
+def class_table(result: ClassificationResult, most: int | None = None) -> Table:
     shown, caption = _weakest(result, most)
     rows = [
         [
@@ -149,7 +175,7 @@ def class_table(result: Result, most: int | None = None) -> Table:
     )
 
 
-def matrix_table(result: Result) -> Table:
+def matrix_table(result: ClassificationResult) -> Table:
     labels = [each.name for each in result.classes]
     rows = [
         [name, *map(str, row)] for name, row in zip(labels, result.confusion_matrix.tolist(), strict=True)
@@ -157,7 +183,7 @@ def matrix_table(result: Result) -> Table:
     return Table(["", *labels], rows, "Confusion matrix (rows: true class, columns: predicted class)")
 
 
-def outputs_table(result: MultiLabelResult, most: int | None = None) -> Table:
+def outputs_table(result: "MultiLabelResult", most: int | None = None) -> Table:
     rows = []
     for index in _weakest(result, most)[0]:
         each, loss = result.classes[index], result.output_losses[index]
@@ -183,7 +209,7 @@ def speed(result: Result) -> Pairs:
     ]
 
 
-def closing(result: Result) -> Pairs:
+def closing(result: ClassificationResult) -> Pairs:
     confused = [
         f"{result.classes[true].name} as {result.classes[predicted].name} ({count})"
         for true, predicted, count in (result.confusions if isinstance(result, SingleLabelResult) else ())
@@ -195,51 +221,11 @@ def closing(result: Result) -> Pairs:
     return [pair for pair in (("Confused", confused), ("Worst", surest)) if pair[1]] + speed(result)
 
 
-def of_result(result: Result, most_classes: int | None = None) -> list[Section]:
+def of_classification(result: ClassificationResult, most_classes: int | None = None) -> list[Section]:
     """With more classes than `most_classes`, only the weakest are listed, and no matrix."""
-    sections: list[Section] = [settings(result.setup), headline(result), class_table(result, most_classes)]
-    if isinstance(result, MultiLabelResult):
+    sections: list[Section] = [head(result.setup), headline(result), class_table(result, most_classes)]
+    if _is_multi_label(result):
         sections.append(outputs_table(result, most_classes))
     elif len(result.classes) <= (most_classes or MOST_MATRIX_CLASSES):
         sections.append(matrix_table(result))
     return [*sections, closing(result)]
-
-
-def comparison_settings(comparison: "Comparison") -> Pairs:
-    a, b = comparison.a.setup, comparison.b.setup
-    return model_settings(a, "Model A") + model_settings(b, "Model B") + data_settings(a)
-
-
-def comparison_headline(comparison: "Comparison") -> Pairs:
-    low, high = map(points, comparison.difference_interval)
-    p_value = f"= {comparison.p_value:.4g}" if comparison.p_value > 1e-300 else "< 1e-300"
-    only = [f"only A right {comparison.only_a_right}", f"only B right {comparison.only_b_right}"]
-    return [
-        *(
-            (name, [*accuracy(each), f"log-loss {number(each.log_loss)}"])
-            for name, each in (("A", comparison.a), ("B", comparison.b))
-        ),
-        ("B - A", [f"{points(comparison.difference)} points", f"95% paired interval {low} to {high}"]),
-        ("McNemar", [*only, f"exact p {p_value}"]),
-    ]
-
-
-def change_table(comparison: "Comparison", most: int | None = None) -> Table:
-    changes, caption = comparison.classes, ""
-    if most and len(changes) > most:
-        caption = f"The {most // 2} of {len(changes)} classes that change most (--format json has all)"
-        changes = sorted(changes, key=lambda each: -abs(each.change or 0))[: most // 2]
-    rows = [
-        [each.name, percent(each.recall_a), percent(each.recall_b), points(each.change), str(each.support)]
-        for each in changes
-    ]
-    return Table(["class", "recall A", "recall B", "change", "support"], rows, caption)
-
-
-def of_comparison(comparison: "Comparison", most_classes: int | None = None) -> list[Section]:
-    return [
-        comparison_settings(comparison),
-        comparison_headline(comparison),
-        change_table(comparison, most_classes),
-        [("Verdict", [comparison.verdict])],
-    ]

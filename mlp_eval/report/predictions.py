@@ -10,31 +10,125 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.binding.values import without_ones
 from mlp_eval.files.outputs import open_report
-from mlp_eval.jobs.prediction import Predictions
+from mlp_eval.jobs.prediction import ClassPredictions, Predictions, RegressionPredictions
 from mlp_eval.report import outline
+from mlp_eval.report.amounts import amount
 from mlp_eval.report.spreadsheet import cell
 from mlp_eval.report.text import printable
 from mlp_eval.tasks.classes import names_of
 
+TEXT_DIGITS = 7  # of an amount: all that float32 has
 SHADES = np.array([2 * shade for shade in " .:-=+*#%@"])  # two characters make a square
 
 
 def csv_header(block: Predictions) -> str:
-    leading = (
-        ["source", "prediction"] if block.labels is None else ["source", "label", "prediction", "correct"]
-    )
-    return ",".join(leading + [cell(f"p_{name}") for name in block.class_names]) + "\n"
+    return ",".join(["source", *map(cell, _writer(block).titles())]) + "\n"
 
 
 def csv_rows(block: Predictions) -> str:
-    columns = [_source_cells(block), _class_cells(block.predicted, block.class_names)]
-    if block.labels is not None:
-        right = (block.labels == block.predicted).reshape(len(block.rows), -1).all(axis=1)
-        columns.insert(1, _class_cells(block.labels, block.class_names))
-        columns.append(np.where(right, "true", "false").tolist())
-    return (
-        "\n".join(map(",".join, zip(*columns, _probability_cells(block.probabilities), strict=True))) + "\n"
-    )
+    return "\n".join(map(",".join, zip(_source_cells(block), *_writer(block).cells(), strict=True))) + "\n"
+
+
+def json_rows(block: Predictions) -> str:
+    """Items of a list, one to a line, without the brackets."""
+    rows = zip(map(json.dumps, block.sources), _writer(block).json_entries(), strict=True)
+    return ",\n".join(f'{{"source": {source}, {entries}}}' for source, entries in rows)
+
+
+def text_rows(block: Predictions) -> list[str]:
+    rows = zip(map(printable, block.sources), _writer(block).answers(), strict=True)
+    return [f"{source}  ->  {answer}\n" for source, answer in rows]
+
+
+@contextmanager
+def predictions_csv(path: str | os.PathLike[str]) -> Iterator[Callable[[Predictions], None]]:
+    """Gives a function for `evaluate(on_predictions=...)`. The file appears only if all goes well."""
+    with open_report(os.fspath(path)) as file:
+        is_first = True
+
+        def write(block: Predictions) -> None:
+            nonlocal is_first
+            text, is_first = csv_header(block) * is_first + csv_rows(block), False
+            file.write(text.encode(errors="backslashreplace"))
+
+        yield write
+
+
+class _ClassWriter:
+    def __init__(self, block: ClassPredictions) -> None:
+        self.block = block
+
+    def titles(self) -> list[str]:
+        leading = ["prediction"] if self.block.labels is None else ["label", "prediction", "correct"]
+        return leading + [f"p_{name}" for name in self.block.class_names]
+
+    def cells(self) -> list[list[str]]:
+        block = self.block
+        columns = [_class_cells(block.predicted, block.class_names)]
+        if block.labels is not None:
+            right = (block.labels == block.predicted).reshape(len(block.rows), -1).all(axis=1)
+            columns.insert(0, _class_cells(block.labels, block.class_names))
+            columns.append(np.where(right, "true", "false").tolist())
+        return [*columns, _probability_cells(block.probabilities)]
+
+    def json_entries(self) -> list[str]:
+        rows = zip(
+            map(json.dumps, self.block.names), _probability_cells(self.block.probabilities), strict=True
+        )
+        return [f'"prediction": {name}, "probabilities": [{values}]' for name, values in rows]
+
+    def answers(self) -> list[str]:
+        """The prediction, and the three likeliest classes."""
+        block = self.block
+        names = list(map(printable, block.class_names))
+        best = np.argsort(-block.probabilities, axis=1, kind="stable")[:, :3]
+        values = np.take_along_axis(block.probabilities, best, axis=1)
+        template = "%s  (" + ", ".join(["%s: %.4f"] * best.shape[1]) + ")"
+        columns = [
+            column
+            for rank in range(best.shape[1])
+            for column in (names_of(best[:, rank], names), values[:, rank].tolist())
+        ]
+        answers = map(outline.names, names_of(block.predicted, names))
+        return [template % row for row in zip(answers, *columns, strict=True)]
+
+
+class _AmountWriter:
+    """CSV and JSON get every digit, so that the report's figures can be worked out again from them."""
+
+    def __init__(self, block: RegressionPredictions) -> None:
+        self.names, self.predicted = block.target_names, block.predicted
+        self.parts = {"prediction": block.predicted}
+        if block.labels is not None:
+            with np.errstate(over="ignore"):
+                self.parts = {"label": block.labels, **self.parts, "error": block.predicted - block.labels}
+
+    def titles(self) -> list[str]:
+        if len(self.names) == 1:
+            return list(self.parts)
+        return [f"{part}_{name}" for part in self.parts for name in self.names]
+
+    def cells(self) -> list[list[str]]:
+        return [list(map(repr, column)) for column in np.column_stack(list(self.parts.values())).T.tolist()]
+
+    def json_entries(self) -> list[str]:
+        return [f'"prediction": {amounts}' for amounts in self.predicted.tolist()]
+
+    def answers(self) -> list[str]:
+        if len(self.names) == 1:
+            return [amount(value, TEXT_DIGITS) for value in self.predicted.tolist()]
+        names = list(map(printable, self.names))
+        return [
+            ", ".join(f"{name}: {amount(value, TEXT_DIGITS)}" for name, value in zip(names, row, strict=True))
+            for row in self.predicted.tolist()
+        ]
+
+
+def _writer(block: Predictions) -> _ClassWriter | _AmountWriter:
+    if isinstance(block, ClassPredictions):
+        return _ClassWriter(block)
+    assert isinstance(block, RegressionPredictions)
+    return _AmountWriter(block)
 
 
 def _source_cells(block: Predictions) -> list[str]:
@@ -62,42 +156,6 @@ def _probability_cells(probabilities: Array) -> list[str]:
     text[..., 0], text[..., 1], text[..., 10] = rest + ord("0"), ord("."), ord(",")
     text[:, -1, 10] = ord("\n")
     return text.tobytes().decode().splitlines()
-
-
-@contextmanager
-def predictions_csv(path: str | os.PathLike[str]) -> Iterator[Callable[[Predictions], None]]:
-    """Gives a function for `evaluate(on_predictions=...)`. The file appears only if all goes well."""
-    with open_report(os.fspath(path)) as file:
-        is_first = True
-
-        def write(block: Predictions) -> None:
-            nonlocal is_first
-            text, is_first = csv_header(block) * is_first + csv_rows(block), False
-            file.write(text.encode(errors="backslashreplace"))
-
-        yield write
-
-
-def json_rows(block: Predictions) -> str:
-    """Items of a list, one to a line, without the brackets."""
-    sources = map(json.dumps, block.sources)
-    rows = zip(sources, map(json.dumps, block.names), _probability_cells(block.probabilities), strict=True)
-    return ",\n".join(f'{{"source": {a}, "prediction": {b}, "probabilities": [{c}]}}' for a, b, c in rows)
-
-
-def text_rows(block: Predictions) -> list[str]:
-    """The prediction, and the three likeliest classes."""
-    names = list(map(printable, block.class_names))
-    best = np.argsort(-block.probabilities, axis=1, kind="stable")[:, :3]
-    values = np.take_along_axis(block.probabilities, best, axis=1)
-    template = "%s  ->  %s  (" + ", ".join(["%s: %.4f"] * best.shape[1]) + ")\n"
-    columns = [
-        column
-        for rank in range(best.shape[1])
-        for column in (names_of(best[:, rank], names), values[:, rank].tolist())
-    ]
-    answers = map(outline.names, names_of(block.predicted, names))
-    return [template % row for row in zip(map(printable, block.sources), answers, *columns, strict=True)]
 
 
 def as_pictures(features: Array, shape: tuple[int, ...]) -> Array:
