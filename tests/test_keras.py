@@ -9,9 +9,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from helpers import FIXTURES, probabilities, random_layers
+from helpers import FIXTURES, logits, probabilities, random_layers
+from scipy.special import expit
 
 import mlp_eval
+from mlp_eval.graph.executor import run
 
 FOLDER = FIXTURES / "keras"
 ORACLE = {name: case for path in FOLDER.glob("*.json") for name, case in json.loads(path.read_text()).items()}
@@ -206,19 +208,56 @@ def test_sigmoids_under_binary_cross_entropy_are_applied_once_and_mark_no_task()
 
 @pytest.mark.parametrize("after", [[], [layer("ReLU")]])
 @pytest.mark.parametrize("loss", ["mse", "mean_absolute_percentage_error", loss_object("LogCosh"), "poisson"])
-def test_a_regressor_is_refused_as_one(loss, after):
-    assert "Regression is not supported" in refusal(network(loss=loss, outputs=1, after=after))
+def test_one_output_under_a_loss_of_amounts_is_a_regressor(loss, after):
+    model = mlp_eval.load_model(network(loss=loss, outputs=1, after=after))
+    assert (model.task, model.output, model.questions) == ("regression", None, ())
+    assert model.facts["task"].origin.startswith("file: ")
 
 
-def test_a_sigmoid_under_squared_error_is_a_classifier():
-    path = network(loss="mse", outputs=1, after=[layer("Activation", activation="sigmoid")])
-    assert mlp_eval.load_model(path).output == "sigmoid"
+@pytest.mark.parametrize(
+    ("outputs", "ending", "task", "output"),
+    [
+        (1, "sigmoid", "least-squares", "sigmoid"),
+        (3, "linear", "least-squares", None),
+        (3, "softmax", None, "softmax"),
+    ],
+)
+def test_other_outputs_under_squared_error_may_be_for_classes(outputs, ending, task, output):
+    path = network(loss="mse", outputs=outputs, after=[layer("Activation", activation=ending)])
+    model = mlp_eval.load_model(path)
+    assert (model.task, model.output, model.questions) == (task, output, ())
 
 
-@pytest.mark.parametrize("loss", ["mse", "categorical_crossentropy", "my_loss"])
+STRETCH = layer("Rescaling", scale=9.0, offset=50.0)
+UNSCALING = layer("Normalization", mean=50.0, variance=81.0, axis=None, invert=True)
+
+
+@pytest.mark.parametrize(
+    ("loss", "after", "ending", "has_target_units"),
+    [
+        ("mse", [STRETCH], lambda z: z * 9 + 50, True),
+        (None, [UNSCALING], lambda z: z * 9 + 50, True),
+        (None, [layer("Activation", activation="sigmoid"), STRETCH], lambda z: expit(z) * 9 + 50, True),
+        (None, [layer("Activation", activation="exponential")], np.exp, False),
+        ("mae", [layer("Squeeze", axis=-1)], lambda z: z, False),
+        ("mae", [layer("Reshape", target_shape=[])], lambda z: z, False),
+    ],
+)
+def test_what_follows_the_last_layer_of_a_regressor_is_run(loss, after, ending, has_target_units):
+    model = mlp_eval.load_model(network(loss=loss, outputs=1, after=after))
+    assert (model.task, model.has_target_units) == ("regression", has_target_units)
+    expected = ending(logits(random_layers(4, 4, 1), ROWS))
+    np.testing.assert_allclose(run(model.graph, ROWS), expected, rtol=1e-5)
+
+
+def test_an_exponential_is_read_only_at_the_end():
+    assert "exponential inside" in refusal(network(first={"activation": "exponential"}))
+
+
+@pytest.mark.parametrize("loss", ["categorical_crossentropy", "my_loss"])
 def test_bare_outputs_that_were_not_trained_as_logits_are_asked_about(loss):
     path, expected = network(loss=loss), probabilities(LAYERS, ROWS)
-    with pytest.raises(mlp_eval.MissingFacts, match=f"(?s)--output-activation.*{loss}"):
+    with pytest.raises(mlp_eval.MissingFacts, match=f"(?s)--output-activation.*{loss}.*--regression"):
         predicted(path)
     np.testing.assert_allclose(predicted(path, output_activation="softmax"), expected, atol=1e-6)
     model = mlp_eval.load_model(path, scale="none")

@@ -190,9 +190,21 @@ def test_a_kept_loss_shows_what_bare_outputs_are():
     )
 
 
+def test_a_loss_of_amounts_is_recorded_unless_a_sigmoid_may_end_the_network():
+    more = {"loss": module("torch.nn.modules.loss.MSELoss")}
+    model = load(own(more=more), activation="tanh")
+    assert (model.task, model.questions) == ("least-squares", ())
+    model = load(own(more=more | {"act": module("Tanh"), "end": module("Sigmoid")}), activation="tanh")
+    assert model.task is None
+    assert "--regression" in model.question("output-activation").values
+
+
 @pytest.mark.parametrize(
     "more",
-    [{"loss": module("torch.nn.modules.loss.MSELoss")}, {"act": module("Tanh"), "end": module("Sigmoid")}],
+    [
+        {"loss": module("torch.nn.modules.loss.PoissonNLLLoss")},
+        {"act": module("Tanh"), "end": module("Sigmoid")},
+    ],
 )
 def test_predict_asks_where_the_outputs_may_not_be_for_a_softmax(more):
     with pytest.raises(mlp_eval.MissingFacts, match="--output-activation"):

@@ -17,6 +17,8 @@ NAMES = {
     "swish": Activation("silu"),
     "elu": Activation("elu", 1.0),
     "leaky_relu": Activation("leaky-relu", 0.2),
+    "exponential": Activation("exp"),
+    "exp": Activation("exp"),
     "softmax": SOFTMAX,
     "log_softmax": LOG_SOFTMAX,
     **TENSORFLOW_NAMES,

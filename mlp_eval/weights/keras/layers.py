@@ -4,6 +4,7 @@ The steps work on flat rows, so the shape that Keras would give each value is fo
 """
 
 import math
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mlp_eval.facts import Fact
 from mlp_eval.files import limits
 from mlp_eval.graph.activations import IDENTITY
 from mlp_eval.model import Model
+from mlp_eval.weights.amounts import as_regressor, with_signs_of_amounts
 from mlp_eval.weights.builder import Affine, Builder, batch_norm
 from mlp_eval.weights.keras.activations import LOG_SOFTMAX, SOFTMAX, activation_of
 from mlp_eval.weights.keras.config import Config, Layer
@@ -33,9 +35,22 @@ def read_model(layers: list[Layer], variables: Variables, loss: Any) -> Model:
     for layer in layers:
         translator.add(layer)
     variables.expect_all_used()
-    model = finish(translator.builder, loss, input_shape=translator.input_shape)
+    model = with_signs_of_amounts(finish(translator.builder, loss, input_shape=translator.input_shape))
+    model = _with_target_scaling(model, layers)
     if coarse := [name for layer in layers if (name := precision(layer.settings)) not in FULL_PRECISIONS]:
         return model.noting(precision=Fact(f"full, where Keras uses {coarse[0]}", "default"))
+    return model
+
+
+def _with_target_scaling(model: Model, layers: list[Layer]) -> Model:
+    """A Rescaling at the end may be a temperature for logits, but an inverted Normalization gives amounts."""
+    if model.output:
+        return model
+    for layer in takewhile(lambda layer: layer.kind != "Dense", reversed(layers)):
+        if layer.settings.get("invert") and model.task != "regression":
+            model = as_regressor(model, "an inverted Normalization")
+        if layer.settings.get("invert") or (layer.kind == "Rescaling" and model.task):
+            model = model._replace(has_target_units=True)
     return model
 
 
@@ -67,6 +82,9 @@ class _Translator:
             self._rescaling(layer)
         elif layer.kind in ("Flatten", "Reshape"):
             self._reshape(layer)
+        elif layer.kind == "Squeeze":
+            if self.shape != (1,):
+                refuse(layer.title, "is read only on a single value")
         elif layer.kind in RESIZERS:
             self._expect_same_size(layer)
         else:

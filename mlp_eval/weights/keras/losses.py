@@ -3,8 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
-from mlp_eval.errors import Question
 from mlp_eval.model import Model
+from mlp_eval.weights.amounts import output_question, with_loss_of_amounts
 from mlp_eval.weights.builder import OUTPUTS, Builder
 from mlp_eval.weights.tensors import refuse
 
@@ -24,27 +24,23 @@ class Loss(NamedTuple):
 
 
 def finish(builder: Builder, stored_loss: Any, **recorded: Any) -> Model:
-    """The builder's model, with what the loss records of outputs that end in no softmax or sigmoid."""
+    """The builder's model, with what the loss records of its outputs."""
     loss = _loss(stored_loss)
-    if not loss.name or not builder.dense_steps or builder.steps[-1].operation in OUTPUTS:
-        return builder.finish(**recorded)
-    if loss.from_logits and loss.matches(OF_SIGMOIDS):
-        return builder.finish(output="sigmoid", **recorded)
-    if loss.from_logits and loss.matches(OF_SOFTMAXES):
-        return builder.finish(output="softmax", **recorded)
-    if builder.dense_steps[-1].parameters["bias"].size == 1:
-        if loss.matches(OF_AMOUNTS):
-            refuse(f"Its single output was trained with {loss.name}.", "Regression is not supported")
+    if loss.from_logits and builder.steps and builder.steps[-1].operation not in OUTPUTS:
+        if loss.matches(OF_SIGMOIDS):
+            return builder.finish(output="sigmoid", **recorded)
+        if loss.matches(OF_SOFTMAXES):
+            return builder.finish(output="softmax", **recorded)
+    model = builder.finish(**recorded)
+    if loss.matches(OF_AMOUNTS):
+        return with_loss_of_amounts(model, loss.name)
+    if model.output or not loss.name:
+        return model
+    if model.sizes[-1] == 1:
         if loss.matches(OF_PROBABILITIES) and not loss.from_logits:
             refuse("Its single output", "was not trained as a logit, and is no probability")
-        return builder.finish(**recorded)
-    question = Question(
-        "output-activation",
-        "whether its outputs are the logits of classes",
-        "softmax or sigmoid, if so. A network that predicts amounts is not supported",
-        f"it was trained with {loss.name} on its bare outputs",
-    )
-    return builder.finish(**recorded).asking(question)
+        return model
+    return model.asking(output_question(f"it was trained with {loss.name} on its bare outputs"))
 
 
 def _loss(stored: Any) -> Loss:

@@ -27,7 +27,7 @@ ACTIVATION_SETTINGS = {
     "ELU": "alpha",
     "Softmax": "axis",
     # A function that is called on a tensor is saved like a layer: these in Keras 3, TFOpLambda in Keras 2.
-    **dict.fromkeys(("Relu", "Sigmoid", "Tanh", "Selu", "Silu", "Softplus"), ""),
+    **dict.fromkeys(("Relu", "Sigmoid", "Tanh", "Selu", "Silu", "Softplus", "Exp"), ""),
     "Gelu": "approximate",
     "LogSoftmax": "axis",
     "TFOpLambda": "function",
@@ -46,6 +46,7 @@ SETTINGS = {
     "Rescaling": "scale offset",
     "Flatten": "data_format",
     "Reshape": "target_shape",
+    "Squeeze": "axis",
     **ACTIVATION_SETTINGS,
     "Identity": "",
     "ActivityRegularization": "l1 l2",

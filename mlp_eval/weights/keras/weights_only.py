@@ -31,8 +31,8 @@ ROLES: dict[tuple[int, ...], tuple[str, ...]] = {
     (0, 0, 0): ("mean", "variance", "count"),
 }
 USUAL_ROLES = {"moving_mean": "running_mean", "moving_variance": "running_var"}
-KNOWN_CLASSES = {snake_case(kind) for kind in SETTINGS.keys() - RESIZERS - {"TFOpLambda"}}
-IDLE_NAMES = "|".join((r"(\w+_)?input", *map(snake_case, (*IDLE, *MODELS, "Flatten", "Reshape"))))
+KNOWN_CLASSES = {snake_case(kind) for kind in SETTINGS.keys() - RESIZERS - {"TFOpLambda", "Exp"}}
+IDLE_NAMES = "|".join((r"(\w+_)?input", *map(snake_case, (*IDLE, *MODELS, "Flatten", "Reshape", "Squeeze"))))
 SCALER_NAMES = ("rescaling", "normalization")
 # Where a file has only a layer's name, these default ones betray what cannot be followed.
 FOREIGN_NAMES = (

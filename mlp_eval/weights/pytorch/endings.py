@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from mlp_eval.errors import Question, listing
+from mlp_eval.errors import listing
 from mlp_eval.model import Model
+from mlp_eval.weights.amounts import output_question, with_loss_of_amounts
 from mlp_eval.weights.builder import OUTPUTS, validated
 from mlp_eval.weights.pytorch.layers import BATCH_NORMS, SOFTMAXES, Module
 from mlp_eval.weights.tensors import refuse
 
 SIGMOID_LOSSES = {"BCELoss", "BCEWithLogitsLoss", "MultiLabelSoftMarginLoss"}
-LOSSES_OF_AMOUNTS = {"MSELoss", "L1Loss", "SmoothL1Loss", "HuberLoss", "PoissonNLLLoss", "GaussianNLLLoss"}
+LOSSES_OF_AMOUNTS = {"MSELoss", "L1Loss", "SmoothL1Loss", "HuberLoss"}
+# Under these, an output may be a logarithm or a variance, and not the amount itself.
+LOSSES_OF_DISTRIBUTIONS = {"PoissonNLLLoss", "GaussianNLLLoss"}
 
 
 def with_ending(model: Model, modules: Sequence[Module]) -> Model:
@@ -49,20 +52,15 @@ def _followers(path: str, modules: Sequence[Module]) -> list[Module]:
 
 def with_signs_of_output(model: Model, mentions: Sequence[str], losses: set[str]) -> Model:
     """`mentions` are the activations that the class keeps without saying where they run."""
+    # Beside another activation, or where no layer is hidden, a sigmoid is likely to be the output's.
+    is_spare = len(mentions) > 1 or len(model.graph.dense_steps) == 1
+    may_end_in_sigmoid = is_spare and any("sigmoid" in mention.lower() for mention in mentions)
+    if losses and losses <= LOSSES_OF_AMOUNTS and (model.output or not may_end_in_sigmoid):
+        return with_loss_of_amounts(model, listing(sorted(losses)))
     if model.output:
         return model
     if losses and losses <= SIGMOID_LOSSES:
         return model._replace(output="sigmoid")
-    if losses and losses <= LOSSES_OF_AMOUNTS:
-        return _asking(model, f"its loss is {listing(sorted(losses))}, which may be for amounts")
-    # Beside another activation, or where no layer is hidden, a sigmoid is likely to be the output's.
-    is_spare = len(mentions) > 1 or len(model.graph.dense_steps) == 1
-    if is_spare and any("sigmoid" in mention.lower() for mention in mentions):
-        return _asking(model, "the file mentions a sigmoid")
-    return model
-
-
-def _asking(model: Model, hint: str) -> Model:
-    about = "what turns its outputs into the probabilities of classes"
-    values = "softmax or sigmoid. A network that predicts an amount is not supported"
-    return model.asking(Question("output-activation", about, values, hint))
+    if losses and losses <= LOSSES_OF_DISTRIBUTIONS:
+        return model.asking(output_question(f"its loss is {listing(sorted(losses))}, which is for amounts"))
+    return model.asking(output_question("the file mentions a sigmoid")) if may_end_in_sigmoid else model
