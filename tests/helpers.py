@@ -5,12 +5,15 @@ import os
 import struct
 import subprocess
 import sys
+import warnings
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
 
 import mlp_eval
 
@@ -111,3 +114,29 @@ def peak_megabytes(*arguments):
     )
     code, peak = map(int, done.stdout.split())
     return code, done.stderr, peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def customers(rows=300, seed=0):
+    """A raw table with an id, text, numbers of every size, a class and an amount."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "customer_id": random.permutation(90_000)[:rows],
+            "city": random.choice(["Lyon", "Osaka", "Zürich"], rows),
+            "sex": random.choice(["female", "male"], rows),
+            "age": random.integers(18, 90, rows).astype(float),
+            "income": random.lognormal(10.5, 0.4, rows).round(2),
+            "floor": random.integers(1, 4, rows),
+        }
+    )
+    merit = (
+        (table.age - 54) / 20 + (table.sex == "male") - (table.city == "Lyon") + random.normal(0, 0.4, rows)
+    )
+    return table.assign(left=(merit > 0.4).astype(int), spend=(60 + 12 * merit).round(2))
+
+
+def fitted(estimator, features, labels):
+    """A few steps of training are enough for a test."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return estimator.fit(features, labels)

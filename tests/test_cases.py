@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("group", ["safe", "core"])
+@pytest.mark.parametrize("group", ["safe", "core", "tables"])
 def test_the_group_holds(shared, group):
     tool = Path(sys.executable).with_name("mlp-eval")
     done = subprocess.run(

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from mlp_eval.data.tables.numbers import is_number
 from mlp_eval.data.tables.table import Table, plain_name
-from mlp_eval.graph.columns import ColumnBuilder
+from mlp_eval.graph.columns import Column, ColumnBuilder
 from mlp_eval.model import Model
 from mlp_eval.weights.attaching import with_preprocessing
 from mlp_eval.weights.tensors import label_text
@@ -23,7 +23,8 @@ def with_dummies(model: Model, table: Table) -> Model:
     sources = _sources(table, missing, taken=set(places.values())) if missing else {}
     if not sources:
         return model
-    builder, made = ColumnBuilder(), {}
+    builder = ColumnBuilder()
+    made: dict[str, Column] = {}
     for at, categories in sources.items():
         column = builder.input(table.title(at))
         made |= {name: builder.dummy(column, name, category) for name, category in categories.items()}

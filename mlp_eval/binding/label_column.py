@@ -49,7 +49,7 @@ def find_labels(
     table: Table, free: list[int], features: int, task: Task, model: Model | None, is_required: bool
 ) -> Found:
     """`features` is how many of the free columns are inputs. Finds no column if the count does not fit."""
-    spare, (usual_width, _) = len(free) - features, task.label_widths
+    spare, usual_width = len(free) - features, task.label_widths[0]
     headed = [at for at in free if table.title(at).casefold() in CLEAR_NAMES]
     if headed and not spare == usual_width > 1:
         return Found(headed, "header" if len(headed) == 1 else None)

@@ -23,7 +23,9 @@ from mlp_eval.weights.choices import structure_question
 
 CLEAR_Z = 2.0  # the rivals of a right reading lie far below 0, and a needless stop costs only one option
 CLEAR_GAIN = 0.05  # of the loss: with many rows, a reading that is nearly the same can differ significantly
-CLEAR_TARGET_GAIN = 0.25  # a rival that is told the targets' mean gains a little on any weak model
+# A rival that undoes a target's scaling is handed the targets' mean, so it must also explain their spread.
+MOST_UNEXPLAINED = 0.7
+FEWEST_TARGETS = 10
 MOST_SKIPS = 24
 DIGITS = 10  # up to this many numbered classes sort alike as text and as numbers
 
@@ -59,7 +61,12 @@ def _check_target(plan: Plan, data: OpenData) -> Question | None:
         _, shift, divisor, *_ = fit_to_sample(name, targets)
         graphs[f"a {name}-scaled target"] = graph.followed_by("stretch", name, factor=divisor, offset=shift)
     rivals = [(name, plan._replace(graph=each)) for name, each in graphs.items()]
-    better = _clearly_better(plan, rivals, data, least_gain=CLEAR_TARGET_GAIN)
+    explaining = [
+        (name, rival)
+        for name, rival in rivals
+        if (losses := _losses(rival, data)) and losses.log_loss.mean() < MOST_UNEXPLAINED
+    ]
+    better = len(targets) >= FEWEST_TARGETS and _clearly_better(plan, explaining, data)
     return target_question(f"its outputs clearly suit {better} better") if better else None
 
 
@@ -98,9 +105,7 @@ def _check_folders(plan: Plan, data: OpenData) -> Question | None:
     return Question("class-names", "the classes, in the order of the outputs", "a comma list", hint, likely)
 
 
-def _clearly_better(
-    plan: Plan, rivals: Iterable[Rival], data: OpenData, least_gain: float = CLEAR_GAIN
-) -> str | None:
+def _clearly_better(plan: Plan, rivals: Iterable[Rival], data: OpenData) -> str | None:
     """The best of the rivals that beat the plan in a paired test, if any does."""
     stated, winners = None, {}
     for name, rival in rivals:
@@ -109,7 +114,7 @@ def _clearly_better(
         if not (theirs := _losses(rival, data)):
             continue
         gains = stated.log_loss - theirs.log_loss
-        is_clear = z_score(gains) > CLEAR_Z and gains.mean() > least_gain * stated.log_loss.mean()
+        is_clear = z_score(gains) > CLEAR_Z and gains.mean() > CLEAR_GAIN * stated.log_loss.mean()
         # Less confidence alone lowers an overfitted model's loss, so a rival must also be right more often.
         if is_clear and theirs.errors.mean() < stated.errors.mean():
             winners[name] = gains.mean()

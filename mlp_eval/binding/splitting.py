@@ -69,7 +69,7 @@ def test_rows(count: int, test_size: float, seed: int, strata: Array | None) -> 
 def _shares(sizes: Array, draws: int, random: np.random.RandomState) -> Array:
     """Each group's whole share of the draws. What is left goes by largest remainder, with ties at random."""
     exact = sizes / sizes.sum() * draws
-    shares = np.floor(exact)
+    shares: Array = np.floor(exact).astype(int)
     remainders, left = exact - shares, int(draws - shares.sum())
     for remainder in np.unique(remainders)[::-1]:
         if not left:
@@ -78,4 +78,4 @@ def _shares(sizes: Array, draws: int, random: np.random.RandomState) -> Array:
         lucky = random.choice(tied, size=min(len(tied), left), replace=False)
         shares[lucky] += 1
         left -= len(lucky)
-    return shares.astype(int)
+    return shares

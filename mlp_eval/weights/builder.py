@@ -85,7 +85,7 @@ class Builder:
             graph = graph.preceded_by(step.operation, step.name, **step.parameters)
         return graph
 
-    def finish(self, input_width: int = 0, **recorded: Any) -> Model:
+    def finish(self, input_width: int = 0, /, **recorded: Any) -> Model:
         """The keywords are the fields of `Model` that the file records.
 
         `input_width` is needed only where a step ahead of the first dense layer changes the width.

@@ -50,6 +50,7 @@ def read(document: dict[str, Any]) -> Model:
         if facts.get(key) not in (None, *allowed):
             raise FileError(f"{FACTS_KEY}.{key} must be {' or '.join(allowed)}.")
     model = builder.finish(
+        int(facts.get("input_width", 0)),
         **fields,
         **{key: facts.get(key) for key in ("output", "prepare", "task", "threshold")},
         **{key: tuple(map(str, facts.get(key) or ())) or None for key in NAME_LISTS},
@@ -109,7 +110,6 @@ def _read_graph(document: dict[str, Any], facts: dict[str, Any]) -> tuple[Builde
     if fill not in (None, *FILL_STATISTICS) and not math.isfinite(float(fill)):
         raise FileError(f"{FACTS_KEY}.fill must be {', '.join(FILL_STATISTICS)} or a number.")
     return stored_graphs.read_network(document["steps"]), {
-        "input_width": int(facts.get("input_width", 0)),
         "preprocessing": stored_graphs.read_preprocessing(before) if before is not None else None,
         "lone_encoders": stored_graphs.read_encoders(facts.get("lone_encoders", [])),
         "fill": fill and str(fill),
