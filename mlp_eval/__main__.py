@@ -10,7 +10,7 @@ import warnings
 def run() -> None:
     gc.set_threshold(100_000)  # first, since imports make many objects and no garbage
     from mlp_eval.cli.main import main
-    from mlp_eval.jobs.parallel import BLAS_THREAD_VARIABLES
+    from mlp_eval.parallel import BLAS_THREAD_VARIABLES
 
     # Threads over blocks of rows beat threads inside each small matrix product.
     if not any(variable in os.environ for variable in BLAS_THREAD_VARIABLES):

@@ -18,7 +18,7 @@ LAYERS = [
     {"store"},
     {"files"},
     {"categories"},
-    {"arrays", "errors", "facts", "progress"},
+    {"arrays", "errors", "facts", "parallel", "progress"},
 ]
 DEPTH = {place: depth for depth, places in enumerate(LAYERS) for place in places}
 ALONE_IN = {"click": "cli", "tqdm": "cli", "print": "cli", "requests": "store"}

@@ -10,11 +10,15 @@ PARAMETERS = 250_000_000
 LAYERS = 1_000
 TENSORS = 50_000
 CLASSES = 10_000
+TRANSFORMERS = 2_000  # saved apart from each other, as in a dict by column
 FEATURES = 1_000_000
 COLUMNS_IN_ALL_STEPS = 20_000_000  # of preprocessing
 CURVE_SCORES = 250_000_000  # rows times classes, which exact curves must hold at 8 bytes each
+STORED_ROWS = 1_000_000_000  # of a Parquet or Arrow file, in which a few bytes may stand for any number
 NESTING = 100
 LINE_CHARACTERS = 16 << 20
+COPIED_BYTES = 2 << 30  # of a temporary copy: a pipe's content, or text that was in another encoding
+SHEET_CELLS = 20_000_000
 IMAGE_PIXELS = 80_000_000
 
 

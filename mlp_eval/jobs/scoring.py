@@ -13,9 +13,9 @@ from mlp_eval.data.dataset import Dataset
 from mlp_eval.data.opened import Block
 from mlp_eval.errors import UsageError
 from mlp_eval.graph.executor import STACK_VALUES
-from mlp_eval.jobs.parallel import cores, ordered_map
 from mlp_eval.jobs.scorer import Scored, Scorer
 from mlp_eval.model import Model
+from mlp_eval.parallel import cores, ordered_map
 from mlp_eval.progress import Progress
 
 LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms

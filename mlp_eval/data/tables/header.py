@@ -1,15 +1,16 @@
 """Tells a table's titles, header and first row apart. What could be a row is never skipped in silence."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
 
 from mlp_eval.data.tables.lines import Row
-from mlp_eval.data.tables.numbers import is_number
+from mlp_eval.data.tables.numbers import MISSING, are_numbers, is_number
 from mlp_eval.errors import FileError
 
 LABEL_HEADERS = ("label", "target", "class")
-MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", "-"}
+UNLIKELY = 1e-3  # the chance, for a row of data, below which a row of new words is a header
 
 
 class FirstRows:
@@ -17,10 +18,14 @@ class FirstRows:
 
     def __init__(self, rows: list[Row], named_columns: Iterable[str]) -> None:
         self.rows = [(line, [cell.strip() for cell in cells]) for line, cells in rows]
-        body = [cells for _, cells in self.rows[len(rows) // 2 :]][:9]
-        self.width = Counter(map(len, body)).most_common(1)[0][0]
+        body = [cells for _, cells in self.rows[len(rows) // 2 :]]
+        self.width = Counter(map(len, body[:9])).most_common(1)[0][0]
         self.columns = list(zip(*(cells for cells in body if len(cells) == self.width), strict=True))
-        self.is_numeric = [2 * sum(map(is_number, cells)) >= len(cells) for cells in self.columns]
+        self.is_all_gaps = [all(cell.lower() in MISSING for cell in cells) for cells in self.columns]
+        self.is_numeric = [
+            not is_all_gaps and are_numbers(cells)
+            for cells, is_all_gaps in zip(self.columns, self.is_all_gaps, strict=True)
+        ]
         self.is_blank = [not any(cells) for cells in self.columns]
         self.label_names = {
             *LABEL_HEADERS,
@@ -31,10 +36,14 @@ class FirstRows:
         """The header, and how many lines come before the data."""
         titles_end, is_title = 0, True
         for position, (line, cells) in enumerate(self.rows):
-            if self._is_header(line, cells) and not self._is_outranked(position):
+            if self._repeats_words(position):
+                break
+            if (self._is_header(line, cells) or self._has_new_words(position)) and not self._is_outranked(
+                position
+            ):
                 return self._names(line, cells), line
             numbers, filled = sum(map(is_number, cells)), sum(map(bool, cells))
-            if filled >= self.is_blank.count(False) and numbers >= sum(self.is_numeric):
+            if self._is_row(cells):
                 break
             is_title &= not (self._is_broken_row(cells) or 2 * numbers > filled)
             titles_end = line if is_title else titles_end
@@ -42,6 +51,40 @@ class FirstRows:
 
     def _under_numbers(self, cells: list[str]) -> list[str]:
         return [cell for cell, numeric in zip(cells, self.is_numeric, strict=False) if numeric]
+
+    def _is_row(self, cells: list[str]) -> bool:
+        """With numbers in their places, and perhaps a few gaps."""
+        filled, needed = sum(map(bool, cells)), self.is_blank.count(False)
+        if filled >= needed and sum(map(is_number, cells)) >= sum(self.is_numeric):
+            return True
+        fits = all(is_number(cell) or cell.lower() in MISSING for cell in self._under_numbers(cells))
+        return fits and len(cells) == self.width and 2 * filled > needed
+
+    def _words_and_columns(self, position: int) -> list[tuple[str, tuple[str, ...]]]:
+        """Each word in a row, with the cells below it. A header that comes again is not among those."""
+        cells = self.rows[position][1]
+        below = [row for _, row in self.rows[position + 1 :] if len(row) == len(cells) and row != cells]
+        if len(cells) != self.width or not below:
+            return []
+        pairs = zip(cells, zip(*below, strict=True), strict=True)
+        return [
+            (cell, column) for cell, column in pairs if cell.lower() not in MISSING and not is_number(cell)
+        ]
+
+    def _repeats_words(self, position: int) -> bool:
+        """Categories come again further down, as names of columns do not."""
+        words = self._words_and_columns(position)
+        return 2 * sum(word in column for word, column in words) > len(words) > 1
+
+    def _has_new_words(self, position: int) -> bool:
+        """Over columns of text, a header shows only by words that none of their categories is."""
+        cells, words = self.rows[position][1], self._words_and_columns(position)
+        is_full = sum(map(bool, cells[1:])) >= self.is_blank[1:].count(False)
+        if not is_full or any(map(is_number, cells)) or any(word in column for word, column in words):
+            return False
+        # The share of a column's values that come once estimates the chance of a new one (Good and Turing).
+        chances = [(1 + list(Counter(column).values()).count(1)) / (1 + len(column)) for _, column in words]
+        return math.prod(chances) < UNLIKELY
 
     def _is_broken_row(self, cells: list[str]) -> bool:
         """As wide as a row, with a number or a label in its place, or with only marks for missing values."""

@@ -20,6 +20,7 @@ class TableFile:
             self.is_plain = not open_bytes and is_plain(file)
             # A compressed file can only seek by unpacking all that comes before.
             self.size = file.seek(0, io.SEEK_END) if open_bytes or self.is_plain else None
+        self.stored_bytes = self._opened.st_size if self._opened else self.size or 0
 
     def unchanged(self) -> AbstractContextManager[None]:
         return unchanged(self.name, self._opened) if self._opened else nullcontext()

@@ -1,11 +1,9 @@
 """A CSV file, or any other table in text, as a source."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
-from typing import IO
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing, suppress
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,30 +11,30 @@ from mlp_eval.arrays import Array
 from mlp_eval.data.parts import SAMPLE_SPANS, sample_rows, thinned
 from mlp_eval.data.source import Parts, Request
 from mlp_eval.data.tables.layout import Layout
-from mlp_eval.data.tables.lines import FILLER, open_text, read_lines, split_rows
-from mlp_eval.data.tables.numbers import NumberFormat
+from mlp_eval.data.tables.lines import count, printable, read_blocks, split_rows, with_line_feeds
+from mlp_eval.data.tables.numbers import NumberFormat, are_numbers, tally_of
 from mlp_eval.data.tables.parser import Parser
 from mlp_eval.data.tables.table import Cell, Table
 from mlp_eval.data.tables.table_file import OpenBytes, TableFile
 from mlp_eval.errors import FileError
 from mlp_eval.files.faults import reading
+from mlp_eval.parallel import core_count, ordered_map
 
-FIRST_PART_LINES = 128  # a short first part spares those who only look at the first rows
+FIRST_BLOCK_LINES = 128  # a short first block spares those who only look at the first rows
+LARGE_BYTES = 8 << 20  # from this size on, pyarrow repays the time of importing it
+USUAL_PACKING = 3  # how many times smaller a table is when compressed
+FILLER = b' \t,;|"'
 
 
 class TextTable(Table):
     def __init__(self, name: str, named_columns: Iterable[str], open_bytes: OpenBytes | None = None) -> None:
-        """A row that holds one of `named_columns` is the header."""
+        """A row that holds one of `named_columns` is the header. `open_bytes` stands in for the file."""
         self.name, self.file = name, TableFile(name, open_bytes)
-        self.layout = Layout(self.file, named_columns)
-        self.header, self.width, self.is_numeric = (
-            self.layout.header,
-            self.layout.width,
-            self.layout.is_numeric,
-        )
-        self.numbers = NumberFormat(
-            self.layout.separator, self.is_numeric, lambda: (lines for _, lines in self._lines())
-        )
+        self.layout = layout = Layout(self.file, named_columns)
+        self.header, self.width, self.is_numeric = layout.header, layout.width, layout.is_numeric
+        for at in np.flatnonzero(layout.is_all_gaps):
+            self.is_numeric[at] = are_numbers(cells[at] for cells in self._sample_cells)
+        self.numbers = NumberFormat(layout.separator, self.is_numeric, self._blocks)
 
     def take_first_row_as_header(self) -> None:
         self.layout.take_first_row_as_header()
@@ -44,70 +42,86 @@ class TextTable(Table):
         for name in "_positions", "_sample_lines", "_sample_cells":
             vars(self).pop(name, None)
 
-    def _lines(self) -> Iterator[tuple[int, list[str]]]:
-        """The lines below the header, a block at a time, each with the number of its first line."""
-        line = 1
-        with reading(self.name), open_text(self.file.open()) as file:
-            while lines := self._next_lines(file):
-                skipped = max(0, self.layout.skipped_lines + 1 - line)
-                yield line + skipped, lines[skipped:]
-                line += len(lines)
+    def find(self, name: str) -> int | None:
+        at = super().find(name)
+        if at is None and not name.isascii() and "\N{REPLACEMENT CHARACTER}" in self._whole_header:
+            raise FileError(
+                f"its header is not UTF-8 text, so the column {name} cannot be found. Name the file's "
+                "encoding, as in --encoding windows-1252."
+            )
+        return at
 
-    def _next_lines(self, file: IO[str]) -> list[str]:
-        with self.file.unchanged():
-            return read_lines(file)
+    @cached_property
+    def _whole_header(self) -> set[str]:
+        return set("".join(self.header or ()))
+
+    def _blocks(self) -> Generator[bytes, None, None]:
+        """The lines below the header."""
+        first_lines = self.layout.first_lines[self.layout.skipped_lines :][:FIRST_BLOCK_LINES]
+        with reading(self.name), self.file.open() as file:
+            file.read(self.layout.start)
+            blocks = read_blocks(file, 1 + sum(map(len, first_lines)))
+            while True:
+                with self.file.unchanged():
+                    block = next(blocks, None)
+                if block is None:
+                    return
+                yield block
 
     def read(self, requests: Sequence[Request], rows: int) -> Parts:
-        parser = Parser(self.layout, self.numbers, requests)
-        for block, (line, lines) in enumerate(self._lines()):
-            is_cut = not block and not any(each.count('"') % 2 for each in lines[:FIRST_PART_LINES])
-            cut = FIRST_PART_LINES * is_cut
-            for first, some in (line, lines[:cut]), (line + cut, lines[cut:]):
-                if part := parser.parse(some, first):
-                    yield part
+        is_large = (self.file.size or USUAL_PACKING * self.file.stored_bytes) >= LARGE_BYTES
+        parser = partial(Parser, self.layout, self.numbers, requests)
+        with closing(self._blocks()) as blocks:
+            numbered = enumerate(blocks)
+            if part := self._parse(parser(), next(numbered, (0, b""))):
+                yield part
+            parse = partial(self._parse, parser(is_large))
+            with closing(ordered_map(parse, numbered, core_count() if is_large else 1)) as parts:
+                yield from filter(None, parts)
+
+    def _parse(self, parser: Parser, numbered: tuple[int, bytes]) -> list[Array] | None:
+        position, block = numbered
+        with suppress(FileError):
+            return parser.parse(block)
+        # Lines are counted only now that a fault needs its place.
+        with closing(self._blocks()) as blocks:
+            before = sum(count(with_line_feeds(next(blocks)), "\n") for _ in range(position))
+        return parser.parse(block, 1 + self.layout.skipped_lines + before)
 
     def sample(self, requests: Sequence[Request], rows: int) -> list[Array] | None:
         # These lines have no numbers. A fault among them is left for a whole pass to name.
         with suppress(FileError):
-            return Parser(self.layout, self.numbers, requests).parse(self._sample_lines, 1)
+            return Parser(self.layout, self.numbers, requests).parse(self._sample_lines)
         return None
 
     def tally(self, at: int) -> Counter[Cell]:
-        tally: Counter[Cell] = Counter()
-        for cell, count in Counter(row[at] for row in self._sample_cells).items():
-            if text := cell.strip():
-                number = self.numbers.read(text)
-                tally[text if number is None else number] += count
-        return tally
+        return tally_of((cells[at] for cells in self._sample_cells), self.numbers.read)
 
     def first_cells(self, at: int) -> list[str]:
-        return [cells[at].strip() for _, cells in self.layout.first_rows if len(cells) == self.width]
+        return [printable(cells[at]) for _, cells in self.layout.first_rows if len(cells) == self.width]
 
     @cached_property
     def _sample_cells(self) -> list[list[str]]:
         rows = [cells for _, cells in split_rows(self._sample_lines, self.layout.separator)]
-        rows = rows or [cells for _, cells in self.layout.first_rows]
-        return [cells for cells in rows if len(cells) == self.width]
+        rows = [cells for cells in rows if len(cells) == self.width]
+        return rows or [cells for _, cells in self.layout.first_rows if len(cells) == self.width]
 
     @cached_property
-    def _sample_lines(self) -> list[str]:
+    def _sample_lines(self) -> bytes:
         """Lines from all over the file. One with an odd number of quotes is only a part of a row."""
         rows = sample_rows(self.width)
-        lines = (
-            self._seek_lines(rows)
-            or thinned(([np.array(lines, object)] for _, lines in self._lines()), rows)[0]
-        )
-        return [line for line in lines if line.strip(FILLER) and not line.count('"') % 2]
+        every_line = ([np.array(block.splitlines(), object)] for block in self._blocks())
+        lines = self._seek_lines(rows) or (thinned(every_line, rows) or [[]])[0]
+        return b"\n".join(line for line in lines if line.strip(FILLER) and not line.count(b'"') % 2)
 
-    def _seek_lines(self, rows: int) -> list[str]:
+    def _seek_lines(self, rows: int) -> list[bytes]:
         """A few lines at each of many places, if the file is large and can seek."""
-        first = self.layout.first_lines
+        first, start, size = self.layout.first_lines, self.layout.start, self.file.size or 0
         span = (2 + rows // SAMPLE_SPANS) * (1 + sum(map(len, first)) // len(first))
-        start = sum(len(line.encode()) + 2 for line in first[: self.layout.skipped_lines])
-        lines: list[str] = []
-        with self.file.open() as file:
-            if self.file.size and self.file.size - start > 2 * span * SAMPLE_SPANS:
-                for offset in np.linspace(start, self.file.size - span, SAMPLE_SPANS).astype(int):
+        lines: list[bytes] = []
+        if size - start > 2 * span * SAMPLE_SPANS:
+            with self.file.open() as file:
+                for offset in np.linspace(start, size - span, SAMPLE_SPANS).astype(int):
                     file.seek(offset)
-                    lines += re.split(r"\r\n?|\n", file.read(span).decode(errors="replace"))[1:-1]
+                    lines += file.read(span).splitlines()[1:-1]
         return lines

@@ -18,6 +18,11 @@ MOST_WORKERS = 8  # beyond this they only queue for the interpreter lock, each h
 _borrowing = Lock()
 
 
+def core_count() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(count or 1, MOST_WORKERS)
+
+
 @contextmanager
 def cores(is_long_job: bool) -> Iterator[int]:
     """Gives the number of threads to use: one for each core where BLAS keeps to one, else one.
@@ -25,8 +30,7 @@ def cores(is_long_job: bool) -> Iterator[int]:
     The command line starts BLAS so. In a host program, a long job borrows that setting through
     threadpoolctl, if it is installed, and hands it back.
     """
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    count = min(count or 1, MOST_WORKERS)
+    count = core_count()
     if any(os.environ.get(variable) == "1" for variable in BLAS_THREAD_VARIABLES):
         yield count
         return

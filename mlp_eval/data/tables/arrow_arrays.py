@@ -1,0 +1,99 @@
+"""Arrow's columns as NumPy's. `to_numpy` and `pyarrow.array` are avoided, since they import pandas."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow
+from pyarrow import types
+
+from mlp_eval.arrays import Array
+from mlp_eval.data.tables.cells import Cells, Texts
+from mlp_eval.data.tables.lines import decoded
+
+TEXT_TYPES = {form.format(kind) for kind in ("string", "binary") for form in ("{}", "large_{}", "{}_view")}
+PLAIN_NUMBERS = {
+    pyarrow.type_for_alias(name).id
+    for name in ("float", "double", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
+}
+
+
+def owned_by_arrow(content: bytes) -> Any:
+    """A copy to read from. Arrow's threads abort the process if they free Python's memory during its exit."""
+    buffer = pyarrow.allocate_buffer(len(content))
+    np.frombuffer(buffer, np.uint8)[:] = np.frombuffer(content, np.uint8)
+    return buffer
+
+
+def as_matrix(columns: list[Any]) -> Array:
+    """Columns of integers or floats side by side, with NaN for a null."""
+    by_type: dict[int, list[int]] = {}
+    for place, column in enumerate(columns):
+        by_type.setdefault(column.type.id, []).append(place)
+    if len(by_type) == 1:
+        batch = pyarrow.RecordBatch.from_arrays(columns, [""] * len(columns))
+        return np.asarray(batch.to_tensor(null_to_nan=any(column.null_count for column in columns)))
+    matrix = np.empty((len(columns[0]), len(columns)))
+    for places in by_type.values():
+        matrix[:, places] = as_matrix([columns[place] for place in places])
+    return matrix
+
+
+def is_text(kind: Any) -> bool:
+    """Some writers store text as bytes."""
+    return str(kind.value_type if types.is_dictionary(kind) else kind) in TEXT_TYPES
+
+
+def is_flat(kind: Any) -> bool:
+    """Whether a cell of this type is one number or one text."""
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    checks = _is_plain_number, types.is_float16, types.is_boolean, types.is_decimal, types.is_null, is_text
+    return any(check(kind) for check in checks)
+
+
+def _is_plain_number(kind: Any) -> bool:
+    return kind.id in PLAIN_NUMBERS
+
+
+def as_cells(batch: dict[int, Any], text_columns: set[int]) -> Cells:
+    texts, numbers = {}, {}
+    for at, column in batch.items():
+        if at in text_columns or not _is_plain_number((column := _widened(column)).type):
+            texts[at] = as_texts(column)
+        else:
+            numbers[at] = column
+    rows = len(next(iter(batch.values())))
+    return Cells(rows, texts, lambda some: as_matrix([numbers[at] for at in some]))
+
+
+def _widened(column: Any) -> Any:
+    """Booleans, half floats and decimals as plain numbers. Any other column stays as it is."""
+    if types.is_decimal(column.type):  # Arrow's own conversion does not give the nearest float
+        return column.cast(pyarrow.string()).cast(pyarrow.float64())
+    is_narrow = types.is_boolean(column.type) or types.is_float16(column.type)
+    return column.cast(pyarrow.float32()) if is_narrow else column
+
+
+def as_texts(column: Any) -> Texts:
+    if not types.is_dictionary(column.type):
+        if not (_is_plain_number(column.type) or str(column.type) in ("string", "large_string", "bool")):
+            return Texts.of(list(map(_as_text, column.to_pylist())))
+        column = column.dictionary_encode()
+    dictionary, places = column.dictionary, as_matrix([column.indices])[:, 0]
+    places = np.nan_to_num(places, nan=len(dictionary)).astype(np.intp)
+    if len(dictionary) <= len(places):
+        return Texts([*map(_as_text, dictionary.to_pylist()), None], places)
+    # A file's dictionary may be for far more rows than these.
+    used, places = np.unique(places, return_inverse=True)
+    return Texts(
+        [_as_text(dictionary[at].as_py()) if at < len(dictionary) else None for at in used.tolist()], places
+    )
+
+
+def texts_of(column: Any) -> list[str]:
+    return [_as_text(value) or "" for value in column.to_pylist()]
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or value != value:  # a NaN is a gap, as a null is
+        return None
+    return decoded(value) if isinstance(value, bytes) else str(value)

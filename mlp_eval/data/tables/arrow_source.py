@@ -1,0 +1,135 @@
+"""A Parquet or Arrow file as a source."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from mlp_eval.arrays import Array
+from mlp_eval.data.parts import SAMPLE_SPANS, joined, sample_rows
+from mlp_eval.data.source import Parts, Request
+from mlp_eval.data.tables.arrow_arrays import as_cells, is_flat, is_text, texts_of
+from mlp_eval.data.tables.arrow_files import ArrowFile
+from mlp_eval.data.tables.cells import BadCell, CellReader
+from mlp_eval.data.tables.lines import printable
+from mlp_eval.data.tables.numbers import NumberFormat, are_numbers, tally_of
+from mlp_eval.data.tables.table import Cell, Table
+from mlp_eval.errors import FileError
+from mlp_eval.files import limits
+from mlp_eval.files.faults import reading
+
+FIRST_ROWS = 60
+BATCH_VALUES = 1 << 20  # larger batches leave the cache; smaller ones cost more calls
+MOST_BATCH_ROWS = 1 << 16
+UNNAMED_INDEX = r"__index_level_\d+__"
+
+
+class ArrowTable(Table):
+    """An index that pandas saved comes first here, as it does in a CSV."""
+
+    def __init__(self, stored: ArrowFile) -> None:
+        self.name, self._stored = stored.file.name, stored
+        limits.check(len(stored.schema), limits.FEATURES, "columns")
+        limits.check(stored.rows, limits.STORED_ROWS, "rows")
+        if stored.rows < 1 or not len(stored.schema):
+            raise FileError("it has 0 rows, and at least 1 is needed.")
+        names, types = stored.schema.names, stored.schema.types
+        index = (stored.schema.pandas_metadata or {}).get("index_columns", ())
+        is_index = [name in index or bool(re.fullmatch(UNNAMED_INDEX, name)) for name in names]
+        self._fields = sorted(range(len(names)), key=lambda field: not is_index[field])
+        self._index_width, self.width = sum(is_index), len(names)
+        self._names, self._types = ([each[field] for field in self._fields] for each in (names, types))
+        self.header = ["" if re.fullmatch(UNNAMED_INDEX, name) else name.strip() for name in self._names]
+        self._name_counts = Counter(names)
+        self._samples: dict[int, list[str]] = {}
+        # Text in a typed file was written by a program, so its decimal mark is a dot.
+        self._read_number = NumberFormat(",", [], lambda: ()).read
+        self._readable = [at for at in range(self.width) if not self._refusal(at)]
+        self.is_numeric = [not self._refusal(at) and self._holds_numbers(at) for at in range(self.width)]
+
+    def _holds_numbers(self, at: int) -> bool:
+        if not is_text(self._types[at]):
+            return True
+        cells = self.first_cells(at)
+        return are_numbers(cells if tally_of(cells, self._read_number) else self._sample_cells(at))
+
+    def _refusal(self, at: int) -> str | None:
+        if self._name_counts[self._names[at]] > 1:
+            return f"it has several columns named {self._names[at]}."
+        if is_flat(self._types[at]):
+            return None
+        return (
+            f"column {self.title(at)} holds {str(self._types[at])[:60]}, not numbers or text. "
+            "Save each feature as a column of its own, or leave this one out with --ignore-column."
+        )
+
+    def is_filler(self, at: int) -> bool:
+        return not self.header[at] if self.header and at < self._index_width else super().is_filler(at)
+
+    def is_id(self, at: int) -> bool:
+        return at < self._index_width or super().is_id(at)
+
+    def count(self, requests: Sequence[Request]) -> int:
+        return self._stored.rows
+
+    def read(self, requests: Sequence[Request], rows: int) -> Parts:
+        reader, start = CellReader(requests, self.is_numeric, self._read_number), 0
+        for batch in self._batches(reader.columns, rows):
+            cells = as_cells(batch, reader.text_columns)
+            try:
+                arrays = reader.arrays(cells)
+            except BadCell as bad:
+                place = f"row {start + bad.row} (counting from 0), column {self.title(bad.at)}"
+                raise FileError(place + bad.cause) from None
+            yield arrays
+            start += cells.rows
+        if start != self._stored.rows:
+            raise FileError(f"it is damaged: it should have {self._stored.rows} rows, but has {start}.")
+
+    def _batches(self, columns: Sequence[int], rows: int) -> Iterator[dict[int, Any]]:
+        if refusal := next(filter(None, map(self._refusal, columns)), None):
+            raise FileError(refusal)
+        columns = sorted(columns, key=self._fields.__getitem__)
+        rows = max(1, min(rows, MOST_BATCH_ROWS, BATCH_VALUES // len(columns)))
+        with reading(self.name):
+            for arrays in self._stored.batches([self._fields[at] for at in columns], rows):
+                yield dict(zip(columns, arrays, strict=True))
+
+    def _sample_batches(self, columns: Sequence[int], rows: int) -> Iterator[dict[int, Any]]:
+        """The same share of every batch, since neither format can go straight to a row."""
+        total, seen, taken = self._stored.rows, 0, 0
+        for batch in self._batches(columns, total if total <= rows else total // SAMPLE_SPANS):
+            seen += len(batch[columns[0]])
+            if length := min(seen, -(-seen * rows // total)) - taken:
+                yield {at: array[:length] for at, array in batch.items()}
+                taken += length
+
+    def sample(self, requests: Sequence[Request], rows: int) -> list[Array] | None:
+        reader = CellReader(requests, self.is_numeric, self._read_number)
+        with suppress(BadCell):  # a whole pass knows its row
+            batches = self._sample_batches(reader.columns, rows)
+            return joined([reader.arrays(as_cells(batch, reader.text_columns)) for batch in batches])
+        return None
+
+    def tally(self, at: int) -> Counter[Cell]:
+        return Counter() if self._refusal(at) else tally_of(self._sample_cells(at), self._read_number)
+
+    def _sample_cells(self, at: int) -> list[str]:
+        if at not in self._samples:
+            columns = [at] if self._stored.is_by_column else self._readable
+            self._samples |= {each: [] for each in columns}
+            for batch in self._sample_batches(columns, sample_rows(len(columns))):
+                for each, array in batch.items():
+                    self._samples[each] += texts_of(array)
+        return self._samples[at]
+
+    def first_cells(self, at: int) -> list[str]:
+        if self._refusal(at):
+            return [str(self._types[at])]
+        return [printable(cell).removesuffix(".0") for cell in texts_of(self._first_batch[at])]
+
+    @cached_property
+    def _first_batch(self) -> dict[int, Any]:
+        return next(self._batches(self._readable, FIRST_ROWS))
