@@ -1,12 +1,13 @@
 """The HTML report, in Chromium."""
 
+import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import AWKWARD_NAMES, logits, outside, random_layers, saved_model
+from helpers import AWKWARD_NAMES, logits, outside, random_layers, saved_model, write_csv
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -109,5 +110,33 @@ def test_names_stay_text(open_page):
     page, _ = open_page(table_model(2, 7, names))
     assert page.locator("#heat tbody th").all_text_contents() == names
     page, result = open_page("compare net.json net.json --data data.npz", width=360)
+    assert page.locator("tbody th").all_text_contents() == names
+    assert page.locator(".verdict").inner_text() == result["verdict"]
+
+
+def test_a_regressors_dots_lie_where_its_rows_do(open_page):
+    random, names = np.random.default_rng(0), ["<b>", "<img src=x>" + "w" * 80]
+    labels = random.normal([1e9, 0], [1, 1e-9], (3000, 2))
+    saved_model([(np.eye(2), np.array([0.5, -5e-10]))], scale="none", regression=True)
+    write_csv("data.csv", [["a", "b", *names], *np.hstack([labels, labels])])
+    data = ["--data", "data.csv", "--label-column", ",".join(names)]
+    page, result = open_page("evaluate --weights net.json", data, width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator(".scatter h3").all_text_contents() == names
+    for at, side in enumerate([1, -1]):  # the first target is predicted too high, and the second too low
+        fit, residuals = (
+            np.array(re.findall(r"M(\S+) (\S+?)h0", dots.nth(at).get_attribute("d")), float)
+            for dots in (page.locator(".fit .dots.c0"), page.locator(".residuals .dots.c0"))
+        )
+        assert len(fit) == len(residuals) == 1000
+        assert (side * (100 - fit.sum(axis=1)) > 0).all()
+        assert (side * (50 - residuals[:, 1]) > 0).all()
+    assert (
+        page.locator("#gallery figcaption")
+        .first.inner_text()
+        .endswith(f"row {result['worst_rows'][0]['row']}")
+    )
+    page, result = open_page("compare net.json net.json", data, width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator("tbody th").all_text_contents() == names
     assert page.locator(".verdict").inner_text() == result["verdict"]

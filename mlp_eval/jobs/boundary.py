@@ -12,7 +12,7 @@ GRID = 200
 
 def boundary(scorer: Scorer, data: OpenData) -> Boundary | None:
     # Preprocessing may take codes of text, or refuse points of the grid.
-    if scorer.setup.input_width != 2 or scorer.plan.model.preprocessing:
+    if scorer.setup.input_width != 2 or scorer.plan.selection.preprocessing:
         return None
     features, labels = data.sample(*scorer.plan.selection.requests)
     scores, targets = scorer.scores(features), scorer.plan.targets(labels, range(len(labels)))

@@ -86,7 +86,8 @@ def _expect_common_targets(a: Model, b: Model) -> None:
 
 
 def _mixed_tasks(regressor: Model, classifier: Model) -> UsageError:
-    advice = "" if classifier.output or classifier.classes else " If both predict amounts, use --regression."
+    is_certain = classifier.output == "softmax" or classifier.classes
+    advice = "" if is_certain else " If both predict amounts, use --regression."
     return UsageError(
         f"{regressor.source} predicts amounts, but {classifier.source} is taken to predict classes. "
         f"They cannot be compared.{advice}"

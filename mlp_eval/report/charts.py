@@ -9,6 +9,7 @@ import numpy as np
 from mlp_eval.arrays import Array
 
 LEVELS = 5
+TICK_CHARACTERS = 5
 FINEST = 400  # steps across a chart: finer detail cannot be seen
 
 
@@ -71,13 +72,12 @@ class Axis(NamedTuple):
         ticks = [step * count for count in (first, (first + last) // 2, last)]
         largest = max(map(abs, ticks))
         origin = ticks[0] if largest >= 1000 * power else Decimal(0)
-        exponent = max(abs(tick - origin) for tick in ticks).adjusted()
-        scale = Decimal(1) if -1 <= exponent <= 3 else Decimal(1000) ** (exponent // 3)
+        shifted, scale = [tick - origin for tick in ticks], Decimal(1)
+        if any(len(f"{tick.normalize():f}") > TICK_CHARACTERS for tick in shifted):
+            scale = Decimal(1000) ** (max(map(abs, shifted)).adjusted() // 3)
         unit = f" {'-' if origin > 0 else '+'} {float(abs(origin)):.16g}" if origin else ""
         unit += f", in units of {float(scale):g}" if scale != 1 else ""
-        return cls(
-            float(ticks[0]), float(ticks[2]), [f"{float((each - origin) / scale):g}" for each in ticks], unit
-        )
+        return cls(float(ticks[0]), float(ticks[2]), [f"{float(tick / scale):g}" for tick in shifted], unit)
 
     def place(self, values: Array) -> Array:
         places: Array = 100 * (values - self.low) / (self.high - self.low)
