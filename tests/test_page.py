@@ -140,3 +140,14 @@ def test_a_regressors_dots_lie_where_its_rows_do(open_page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator("tbody th").all_text_contents() == names
     assert page.locator(".verdict").inner_text() == result["verdict"]
+
+
+def test_cards_show_categories_by_name(open_page):
+    weights = [(np.array([[1.0, 0], [0, 1], [0, 2]]), np.zeros(2))]
+    long_name = "w" * 200
+    saved_model(weights, scale="none", fill="0", feature_names=["age", "town_<b>", f"town_{long_name}"])
+    write_csv("data.csv", [["town", "age", "label"], ["<b>", "", 0], [long_name, 0.5, 0]])
+    page, _ = open_page("evaluate --weights net.json --data data.csv", width=360)
+    assert {"<b>", "(gap)", "0.5"} < set(page.locator("#gallery dd").all_text_contents())
+    assert "1 in age" in page.locator(".pairs").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

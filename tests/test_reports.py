@@ -139,3 +139,18 @@ def test_a_gate_is_a_fraction(awkward, value):
 def test_an_output_never_replaces_an_input(awkward, outputs):
     awkward(outputs).fails(2, "in use")
     assert awkward().code == 0
+
+
+def test_gaps_are_counted_briefly_by_column(cli):
+    saved_model(random_layers(6, 2), scale="none", fill="0")
+    rows = [["" if column >= row else 0.5 for column in range(6)] + [row % 2] for row in range(7)]
+    write_csv("data.csv", [[*"abcdef", "label"], *rows])
+    run, line = "--weights net.json --data data.csv", "6 in f, 5 in e, 4 in d, 6 in 3 other columns"
+    data = cli("evaluate", run, "--format json").json["data"]
+    assert data["gaps"] == dict(zip("abcdef", range(1, 7), strict=True))
+    assert "unseen_categories" not in data
+    assert line in cli("evaluate", run).out
+    assert line in cli("evaluate", run, "--format csv").err
+    assert cli("compare net.json net.json --data data.csv --format markdown").out.count(line) == 1
+    predicted = cli("predict data.csv --weights net.json --batch-size 1")
+    assert (line in predicted.err, "Gaps" in predicted.out) == (True, False)

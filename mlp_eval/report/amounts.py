@@ -33,6 +33,10 @@ def resolved(value: float | None, error: float | None) -> str:
     return amount(value, min(MOST_DIGITS, max(DIGITS, needed)))
 
 
+def row_count(count: int) -> str:
+    return f"{count} row{'s' * (count != 1)}"
+
+
 def r_squared(value: float | None) -> str:
     # Only a perfect score may read as 1.
     return number(value if value in (None, 1) else min(value or 0, 0.9999))

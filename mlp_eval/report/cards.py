@@ -51,6 +51,8 @@ def cards(
 
 
 def _cell(value: float, categories: Categories | None) -> str:
+    if categories and not categories.names:  # a column that the model takes in, and drops
+        return "(not used)"
     if math.isnan(value):
         return "(gap)"
     if categories is None:

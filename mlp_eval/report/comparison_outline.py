@@ -3,7 +3,7 @@
 from mlp_eval.jobs.differences import ClassificationComparison, Comparison, RegressionComparison
 from mlp_eval.metrics.ratios import Interval
 from mlp_eval.report import outline
-from mlp_eval.report.amounts import amount, r_squared, signed
+from mlp_eval.report.amounts import amount, r_squared, row_count, signed
 from mlp_eval.report.outline import UNDEFINED, Pairs, Section, Table, number, percent
 
 
@@ -65,7 +65,7 @@ def error_headline(comparison: RegressionComparison) -> Pairs:
         errors = [f"{key.upper()} {amount(getattr(each, key))}" for key in ("rmse", "mae", "mse")]
         pairs.append((name, [*errors, f"R² {r_squared(each.r2)}"]))
     span = signed_span(comparison.difference_interval)
-    rows = outline.counted(comparison.a.samples, "row")
+    rows = row_count(comparison.a.samples)
     return [
         *pairs,
         ("B - A", [f"MSE {signed(comparison.difference)}", f"95% paired interval {span}"]),

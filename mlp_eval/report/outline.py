@@ -39,10 +39,6 @@ def percent(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value if value == 1 else min(value, 0.9999):.2%}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def span(interval: Interval | None) -> str:
     return "" if interval is None else f"{interval[0]:.3f}-{interval[1]:.3f}"
 
@@ -71,7 +67,10 @@ def settings(setup: Setup) -> Pairs:
 def cell_counts(setup: Setup, suffix: str = "") -> Pairs:
     """The gaps and the unseen categories that the pass met, by column."""
     pairs = []
-    kinds = ("Gaps", setup.gaps, "without a value"), ("Unseen", setup.unseen, "with a new category")
+    kinds = (
+        ("Gaps", setup.gaps, "filled or encoded"),
+        ("Unseen", setup.unseen, "categories new to the model"),
+    )
     for heading, counter, what in kinds:
         counts = by_count(counter)
         shown = counts if len(counts) <= MOST_COUNTED_COLUMNS else counts[: MOST_COUNTED_COLUMNS - 1]
@@ -79,8 +78,7 @@ def cell_counts(setup: Setup, suffix: str = "") -> Pairs:
         if rest := counts[len(shown) :]:
             phrases.append(f"{sum(count for _, count in rest)} in {len(rest)} other columns")
         if phrases:
-            phrases[0] = f"{counted(counter.total(), 'cell')} {what}: {phrases[0]}"
-            pairs.append((heading + suffix, phrases))
+            pairs.append((heading + suffix, [f"{what}: {phrases[0]}", *phrases[1:]]))
     return pairs
 
 

@@ -3,13 +3,13 @@
 import math
 
 from mlp_eval.report import outline
-from mlp_eval.report.amounts import amount, r_squared, resolved, signed
-from mlp_eval.report.outline import Pairs, Section, Table, counted
+from mlp_eval.report.amounts import amount, r_squared, resolved, row_count, signed
+from mlp_eval.report.outline import Pairs, Section, Table
 from mlp_eval.tasks.regression_tally import RegressionResult, TargetFigures
 
 
 def headline(result: RegressionResult) -> Pairs:
-    scope = [counted(result.samples, "row")]
+    scope = [row_count(result.samples)]
     if len(result.targets) > 1:
         scope.append(f"each figure is the plain mean over {len(result.targets)} targets")
     rmse, mae = (

@@ -44,6 +44,8 @@ def _scatter(result: RegressionResult, target: int) -> dict[str, Any]:
     name = result.targets[target].name
     sampled = np.column_stack([result.points.labels[:, target], result.points.predicted[:, target]])
     worst = [(each.label, each.prediction) for each in result.worst_rows if each.target == name]
+    if not worst and result.targets[target].max_error:  # other targets have larger errors
+        worst.append(result.worst_points[target])
     labels, predicted = np.vstack([sampled, *worst]).clip(-LARGEST_DRAWN, LARGEST_DRAWN).T
     errors = predicted - labels
     shared, by_prediction = Axis.spanning(np.append(labels, predicted)), Axis.spanning(predicted)

@@ -46,26 +46,32 @@ class RegressionTally(Tally):
         self.labels, self.errors, self.label_distance = Moments(count), Moments(count), MeanDistance(count)
         self.absolute_error = np.zeros(count)
         self.largest_error, self.largest_error_row = np.full(count, -1.0), np.zeros(count, np.int64)
+        self.largest_error_point = np.zeros((count, 2))  # the label and the prediction
         self.worst = TopRows(GALLERY if extras.exhibits else LISTED)
         self.points = TopRows(min(POINTS, MOST_VALUES // count))
 
     def add(self, rows: Rows, features: Array, scores: Scores, targets: Array) -> Array:
-        numbers = row_numbers(rows)
+        # NumPy sums a few long columns several times faster when each lies in one piece.
+        numbers, targets = row_numbers(rows), np.asfortranarray(targets)
         with np.errstate(all="ignore"):  # a figure that overflows is undefined
-            errors: Array = scores.predicted - targets
+            errors: Array = np.subtract(scores.predicted, targets, order="F")
             sizes = np.abs(errors)
             self.labels.add(targets)
             self.errors.add(errors)
             self.absolute_error += sizes.sum(axis=0)
         self.label_distance.add(targets)
-        largest = sizes.max(axis=0)
-        np.copyto(self.largest_error_row, numbers[sizes.argmax(axis=0)], where=largest > self.largest_error)
-        self.largest_error = np.maximum(self.largest_error, largest)
+        self._note_largest(numbers, targets, scores.predicted, sizes)
         block = Samples(numbers, targets, scores.predicted, sizes.max(axis=1), features)
         self.worst.add(block, block.priority > 0)
         if self.extras.exhibits:
             self.points.add(block._replace(priority=_lots(numbers), features=features[:, :0]))
         return errors
+
+    def _note_largest(self, rows: Array, labels: Array, predicted: Array, sizes: Array) -> None:
+        targets = np.flatnonzero(sizes.max(axis=0) > self.largest_error)
+        cells = sizes[:, targets].argmax(axis=0), targets
+        self.largest_error[targets], self.largest_error_row[targets] = sizes[cells], rows[cells[0]]
+        self.largest_error_point[targets] = np.column_stack([labels[cells], predicted[cells]])
 
     def result(self, seconds: float) -> "RegressionResult":
         with np.errstate(all="ignore"):
@@ -99,7 +105,8 @@ class RegressionResult(Result):
         ]
         worst = tally.worst.kept
         self.worst_rows = worst_rows(worst, self.setup, tally.names)[:LISTED] if worst else []
-        # The HTML page shows these two.
+        # The HTML page shows these three.
+        self.worst_points = tally.largest_error_point
         self.points, self.gallery = tally.points.kept, worst if tally.extras.exhibits else None
         self.notes = _notes(tally.names, rmse, spread)
 
