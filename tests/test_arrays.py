@@ -172,7 +172,7 @@ def test_a_dataframes_columns_are_matched_by_name():
     model = passthrough(2)._replace(feature_names=("a", "b"))
     assert mlp_eval.predict(model, pd.DataFrame({"b": [5.0], "note": ["x"], "a": [1.0]})).names == ["1"]
     assert mlp_eval.predict(model, pd.Series({"b": 5.0, "a": 1.0})).names == ["1"]
-    with pytest.raises(mlp_eval.FileError, match="row 1, feature 0"):
+    with pytest.raises(mlp_eval.FileError, match=r"row 1 \(from 0\), column a is empty"):
         mlp_eval.predict(model, pd.DataFrame({"a": [1, pd.NA], "b": [1, 2]}))
 
 

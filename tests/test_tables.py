@@ -156,14 +156,13 @@ def test_classes_that_are_equal_as_numbers_stay_apart():
     assert read("a,b,c,label\n1,2,3,1.10\n1,2,3,1.1\n1,2,3, 2\n", model)[1].tolist() == [1, 0, 2]
 
 
-def test_a_labels_file_must_have_the_same_index():
+def test_a_labels_file_is_matched_by_its_index():
     content = table(with_column("", "7319", [HEADER[:3], *(row[:3] for row in ROWS)]))
     for labels in ",0\n7,1\n3,0\n1,2\n9,1\n", "species\ndog\ncat\nowl\ndog\n":
         Path("labels").write_text(labels)
         assert_clean(read(content, labels="labels"))
     Path("labels").write_text("id,label\n1,2\n3,0\n7,1\n9,1\n")
-    with pytest.raises(mlp_eval.FileError, match="index column differs"):
-        read(content, labels="labels")
+    assert_clean(read(content, labels="labels"))
 
 
 def test_a_blank_corner_pixel_is_not_the_label(cli):

@@ -1,21 +1,16 @@
 """A source whose columns are whole arrays, such as `x_test` and `y_test`."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import tee
-
-import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.data.arrays import LazyArray, Runs
 from mlp_eval.data.parts import joined, sample_spans, spans
 from mlp_eval.data.source import Numbers, Parts, Pictures, Request, Source
-from mlp_eval.errors import UsageError, listing
 
 LABEL_NAMES = (
     r"(?i)^(?!.*(pred|hat|prob))(.*(label|target)|(.*[\W_])?[yt]($|[\W_])|y(test|train|val|true|s$|\d))"
 )
-SPLITS = {"test": r"(?i)test|t10k", "train": r"(?i)train"}
 
 
 class ArraySet(Source):
@@ -67,37 +62,17 @@ class ArraySet(Source):
         if not isinstance(request, Numbers):
             yield from array.read(wanted)
             return
-        for run in array.read([range(array.shape[0])] if request.as_one_row else wanted):
-            values = as_numbers(run) if run.dtype.hasobject else run
-            yield values.reshape(1 if request.as_one_row else len(run), -1)
+        to_read, to_name = tee([range(array.shape[0])] if request.as_one_row else wanted)
+        for run, span in zip(array.read(to_read), to_name, strict=True):
+            values = run.reshape(1 if request.as_one_row else len(run), -1)
+            is_plain = values.dtype.kind in "biuf" and not request.categories
+            yield values if is_plain else _converted(values, request, span.start)
 
 
-def as_numbers(objects: Array) -> Array:
-    """Anything else becomes NaN, which is reported with its row and column."""
-    try:
-        return objects.astype(float)
-    except (TypeError, ValueError):
-        values = (value if isinstance(value, (int, float, np.number)) else np.nan for value in objects.flat)
-        return np.fromiter(values, float).reshape(objects.shape)
+def _converted(values: Array, request: Numbers, start: int) -> Array:
+    from mlp_eval.data.cells import Place, as_requested
 
+    def place(at: int) -> Place:
+        return lambda row: f"row {start + row}, feature {at} (counting from 0)"
 
-def of_split(
-    arrays: dict[str, LazyArray], stated: str | None, usual: str
-) -> tuple[str | None, dict[str, LazyArray]]:
-    """The split that is taken, if the names show any, and its arrays."""
-    arrays = {key: array for key, array in arrays.items() if array.shape}
-    splits = {
-        name: {key: arrays[key] for key in arrays if re.search(pattern, key)}
-        for name, pattern in SPLITS.items()
-    }
-    split = stated or usual
-    if splits[split]:
-        return split, splits[split]
-    if stated:
-        raise UsageError(f"--split {split} is not in the data, which has {listing(list(arrays))}.")
-    # Validation arrays come before training ones, which would flatter the model.
-    other = "train" if split == "test" else "test"
-    rest = {key: arrays[key] for key in arrays if key not in splits[other]}
-    sizes = {array.row_size for array in splits[other].values() if len(array.shape) > 1}
-    has_features = any(array.row_size in sizes for array in rest.values())
-    return (other, splits[other]) if splits[other] and not has_features else (None, rest)
+    return as_requested(request, ((column, place(at)) for at, column in enumerate(values.T)))

@@ -12,7 +12,7 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.files.content import HEAD_BYTES, is_plain, open_unpacked, unchanged
+from mlp_eval.files.content import HEAD_BYTES, is_plain, open_unpacked, status_of, unchanged
 from mlp_eval.files.faults import reading
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -82,7 +82,7 @@ def open_npy(path: str, name: str, opener: Opener) -> LazyArray:
 def _streamed(
     path: str, name: str, opener: Opener, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
 ) -> LazyArray:
-    row_bytes, opened = math.prod(shape[1:]) * dtype.itemsize, os.stat(path)
+    row_bytes, opened = math.prod(shape[1:]) * dtype.itemsize, status_of(path)
 
     # Read, not mapped: a mapped file that is cut short kills the process with SIGBUS.
     def read(spans: Iterable[range]) -> Runs:
@@ -109,7 +109,7 @@ def _streamed(
 
 def _column_major(path: str, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> LazyArray:
     """As `np.save` writes the values of a pandas table."""
-    total, columns, opened = shape[0], math.prod(shape[1:]), os.stat(path)
+    total, columns, opened = shape[0], math.prod(shape[1:]), status_of(path)
 
     def read(spans: Iterable[range]) -> Runs:
         with reading(path), open(path, "rb", buffering=0) as file:

@@ -13,7 +13,7 @@ from mlp_eval.data.array_sets import LABEL_NAMES
 from mlp_eval.data.arrays import LazyArray, in_memory, open_idx, open_npy
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.files.content import kind_of_file, read_whole
+from mlp_eval.files.content import kind_of_file, member_names, open_stored, read_whole
 
 
 def idx_files(folder: str) -> dict[str, LazyArray]:
@@ -34,14 +34,12 @@ def npz_members(path: str) -> dict[str, LazyArray]:
 
     @contextmanager
     def member(name: str) -> Generator[IO[bytes], None, None]:
-        with ZipFile(path) as archive, archive.open(name) as file:
+        with open_stored(path) as stored, ZipFile(stored) as archive, archive.open(name) as file:
             yield file
 
-    with ZipFile(path) as archive:
-        names = archive.namelist()
+    names = member_names(path)
     if not all(name.endswith(".npy") for name in names):
-        advice = "Save it as CSV." if "[Content_Types].xml" in names else "Unpack it first."
-        raise FileError(f"it is a zip archive or a spreadsheet, not an npz. {advice}")
+        raise FileError("it is a zip archive, but neither an npz nor a workbook. Unpack it first.")
     opener: Any = member
     return {
         name.removesuffix(".npy"): open_npy(path, f"{path}:{name}", partial(opener, name)) for name in names
@@ -55,7 +53,9 @@ def pickled_arrays(path: str) -> dict[str, LazyArray]:
 
     tree = pickles.loads(read_whole(path))
     if isinstance(tree, list) and len(tree) in (2, 3) and all(map(_is_pair_of_arrays, tree)):
-        tree = {"x_train": tree[0][0], "y_train": tree[0][1], "x_test": tree[-1][0], "y_test": tree[-1][1]}
+        splits = ("train", "test") if len(tree) == 2 else ("train", "valid", "test")
+        pairs = zip(splits, tree, strict=True)
+        tree = {f"{role}_{split}": pair[at] for split, pair in pairs for at, role in enumerate("xy")}
     elif isinstance(tree, list):
         tree = {f"item {at}": values for at, values in enumerate(tree)}
     elif not isinstance(tree, dict):

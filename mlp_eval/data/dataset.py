@@ -2,22 +2,22 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
+from functools import partial
+from typing import Any, TypeGuard
 
 from mlp_eval.data.array_sets import ArraySet
-from mlp_eval.data.arrays import idx_in_memory, in_memory
+from mlp_eval.data.arrays import idx_in_memory
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.options import DataOptions
 from mlp_eval.data.source import Source
 from mlp_eval.errors import FileError, UsageError
-from mlp_eval.files.content import kind_of_file
+from mlp_eval.files.content import is_copy, kind_of_file
 from mlp_eval.files.faults import reading
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
 
 Opener = Callable[[DataOptions], Source]
+InMemory = Any  # a pandas or polars data frame, or whatever NumPy makes an array of
 
 
 class Dataset:
@@ -28,31 +28,28 @@ class Dataset:
         name: str,
         open_source: Opener,
         options: DataOptions,
-        labels: Source | None = None,
+        open_labels: Opener | None = None,
         class_names: tuple[str, ...] | None = None,
     ) -> None:
         self.name = name
         self.options = options
         self.class_names = class_names
         self._open_source = open_source
-        self._labels = labels
+        self._open_labels = open_labels
 
     def open(self) -> OpenData:
-        labels = self._labels
-        if self.options.labels:
-            from mlp_eval.data.paths import open_labels
-
-            labels = open_labels(self.options.labels, self.options)
-        return OpenData(self.name, self._open_source(self.options), labels, self.options, self.class_names)
+        source = self._open_source(self.options)
+        labels = self._open_labels(self.options) if self._open_labels else None
+        return OpenData(str(self.name), source, labels, self.options, self.class_names)
 
     def with_options(self, options: DataOptions) -> "Dataset":
-        return Dataset(self.name, self._open_source, options, self._labels, self.class_names)
+        return Dataset(self.name, self._open_source, options, self._open_labels, self.class_names)
 
     def is_image_file(self) -> bool:
         with reading(self.name):
             return (
                 self.name not in catalogue.DATASETS
-                and os.path.isfile(self.name)
+                and (is_copy(self.name) or os.path.isfile(self.name))
                 and kind_of_file(self.name) == "image"
             )
 
@@ -61,10 +58,10 @@ class Dataset:
 
 
 def load_data(
-    source: Path = "mnist",
+    source: Path | InMemory = "mnist",
     *,
     split: str | None = None,
-    labels: Path | None = None,
+    labels: Path | InMemory | None = None,
     label_column: str | int | Sequence[str | int] = (),
     ignore_column: str | int | Sequence[str | int] = (),
     label_offset: int = 0,
@@ -81,10 +78,20 @@ def load_data(
     usual_split: str = "test",
     cache: Cache | None = None,
 ) -> Dataset:
-    """`mnist`, `fashion-mnist` or a path. The keywords are the command line's options."""
+    """Names the data for `evaluate`, `predict` or `compare`.
+
+    `source` is `mnist`, `fashion-mnist`, a path, `-` for stdin, a pandas or polars data frame, or an array.
+    `labels` is a path, a frame or an array, where the source does not hold them. The other keywords are the
+    command line's options.
+
+    Example:
+        load_data(frame, label_column="price", test_size=0.2, seed=42)
+    """
+    if _is_path(labels):
+        labels = rereadable(os.fspath(labels)) or None
     options = DataOptions(
         split=split,
-        labels=os.fspath(labels) if labels else None,
+        labels=labels if isinstance(labels, str) else None,
         label_column=_texts(label_column),
         ignore_column=_texts(ignore_column),
         label_offset=label_offset,
@@ -100,16 +107,45 @@ def load_data(
         limit=limit,
         usual_split=usual_split,
     ).checked()
-    if source in catalogue.DATASETS:
-        return _catalogued(str(source), options, cache or Cache())
-    from mlp_eval.data.paths import open_path
-
-    path = os.fspath(source)
-    if not os.path.exists(path):
+    open_labels = None if labels is None else _opener(labels, is_labels=True)
+    if isinstance(source, str) and source in catalogue.DATASETS:
+        arrays = _catalogued(source, split or usual_split, cache or Cache())
+        return Dataset(source, lambda _: arrays, options, open_labels, catalogue.CLASS_NAMES.get(source))
+    if not _is_path(source):
+        return Dataset("arrays", _opener(source), options, open_labels)
+    path = rereadable(os.fspath(source))
+    if not (is_copy(path) or os.path.exists(path)):
         raise FileError(
             f"{path}: no such file or folder. The named datasets are {', '.join(catalogue.DATASETS)}."
         )
-    return Dataset(path, lambda options: open_path(path, options), options)
+    if is_copy(path) and path == options.labels:
+        raise UsageError(f"The data and the labels cannot both come from {path}.")
+    return Dataset(path, _opener(path), options, open_labels)
+
+
+def rereadable(path: str) -> str:
+    """The path itself, or a copy in place of `-`, a pipe or a device. Nothing is read yet."""
+    is_stdin = path in ("-", "/dev/stdin")
+    is_stream = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    if is_copy(path) or not (is_stdin or is_stream):
+        return path
+    from mlp_eval.files import pipes
+
+    return pipes.of_stdin() if is_stdin else pipes.of_pipe(path)
+
+
+def _is_path(source: Any) -> TypeGuard[Path]:
+    return isinstance(source, (str, os.PathLike))
+
+
+def _opener(source: str | InMemory, is_labels: bool = False) -> Opener:
+    if isinstance(source, str):
+        from mlp_eval.data.paths import open_labels, open_path
+
+        return partial(open_labels if is_labels else open_path, source)
+    from mlp_eval.data.in_memory import open_held, open_held_labels
+
+    return partial(open_held_labels if is_labels else open_held, source)
 
 
 def _texts(columns: str | int | Sequence[str | int]) -> tuple[str, ...]:
@@ -123,53 +159,35 @@ def _sizes(shape: str | Sequence[int]) -> tuple[int, ...]:
     return tuple(map(int, sizes))
 
 
-def _catalogued(name: str, options: DataOptions, cache: Cache) -> Dataset:
-    split = options.split or options.usual_split
-    images, labels = (
-        idx_in_memory(name, cache.read(entry)) for entry in catalogue.dataset_entries(name, split)
-    )
-    source = ArraySet(name, {"images": images, "labels": labels}, split, is_idx=True, roles=(0, 1))
-    return Dataset(name, lambda _: source, options, class_names=catalogue.CLASS_NAMES.get(name))
+def _catalogued(name: str, split: str, cache: Cache) -> ArraySet:
+    if split == "all":
+        from mlp_eval.data.splits import chained
+
+        train, test = (_catalogued(name, each, cache).arrays for each in ("train", "test"))
+        images, labels = map(chained, zip(train, test, strict=True))
+    else:
+        images, labels = (
+            idx_in_memory(name, cache.read(entry)) for entry in catalogue.dataset_entries(name, split)
+        )
+    return ArraySet(name, {"images": images, "labels": labels}, split, is_idx=True, roles=(0, 1))
 
 
 def as_dataset(data: Any, labelled: bool) -> Dataset:
-    """A dataset as it is, a path, a (features, labels) pair, or features alone."""
+    """A dataset as it is, a path, a data frame, a (features, labels) pair, or features alone."""
     if isinstance(data, Dataset):
         return data
-    if isinstance(data, (str, os.PathLike)):
+    from mlp_eval.data.in_memory import has_named_columns, is_frame
+
+    if _is_path(data) or is_frame(data) or not labelled:
         return load_data(data)
-    if labelled and not (isinstance(data, (tuple, list)) and len(data) == 2):
-        raise UsageError("The data must come from load_data, or be a (features, labels) pair.")
-    labels: Any
-    features, labels = data if labelled else (data, None)
-    options = DataOptions()
-    apart: Source | None = _array(labels) if labelled else None
-    if _has_named_columns(labels) and len(labels.columns) > 1:  # one-hot, and headed by the classes
-        options, apart = DataOptions(label_column=_texts(labels.columns)), _in_memory(labels)
-    return Dataset("arrays", lambda _: _in_memory(features), options, apart)
-
-
-def _has_named_columns(values: Any) -> bool:
-    return any(isinstance(name, str) for name in getattr(values, "columns", ()))
-
-
-def _in_memory(features: Any) -> Source:
-    if hasattr(features, "to_frame") and all(
-        isinstance(name, str) for name in getattr(features, "index", [0])
-    ):
-        features = features.to_frame().T  # a Series that is one row
-    if _has_named_columns(features):
-        from mlp_eval.data.tables.frame import Frame
-
-        return Frame(features)
-    return _array(features)
-
-
-def _array(values: Any) -> ArraySet:
-    try:
-        return ArraySet("arrays", {"array": in_memory("arrays", np.asarray(values))}, roles=(0, None))
-    except ValueError:
-        raise FileError("arrays: the rows differ in length.") from None
+    if not (isinstance(data, (tuple, list)) and len(data) == 2):
+        raise UsageError(
+            "The data must come from load_data, or be a data frame or a (features, labels) pair."
+        )
+    features, labels = data
+    # Several named columns are all labels: one-hot and headed by the classes, or targets.
+    is_several = has_named_columns(labels) and len(labels.columns) > 1
+    return load_data(features, labels=labels, label_column=list(labels.columns) if is_several else ())
 
 
 def image_files(datasets: list[Dataset]) -> Dataset:

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, TYPE_CHECKING, TypeGuard, cast
 
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
@@ -15,12 +15,14 @@ from mlp_eval.files import limits
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
+    from mlp_eval.files.copies import Copy
+
 HEAD_BYTES = 4096
 
 # In order: the loose patterns come last. They are compiled only as they are reached.
 SIGNATURES = {
     "idx": rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x08]",
-    "json": rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{\]]|[{\[]\s*$)|(\xff\xfe|\xfe\xff)[\s\0]*[{\[]',
+    "json": rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{\]"]|[{\[]\s*$)|(\xff\xfe|\xfe\xff)[\s\0]*[{\[]',
     "safetensors": rb'.{4}\0\0\0\0\{\s*["}]',
     "zip": rb"PK(\x03\x04|\x05\x06)",
     "hdf5": rb"\x89HDF\r\n",
@@ -29,6 +31,11 @@ SIGNATURES = {
     rb"|\(*[ci][\w.]+\r?\n[\w.]+\r?\n(\(|p[01]\r?\n\(|q[\0\x01])",
     "onnx": rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]",
     "image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|P[1-6]\s+[\d#]",
+    "parquet": rb"PAR1.*\0",  # with a byte that no header of a CSV file has
+    "arrow": rb"ARROW1\0\0|\xff{4}.{3}\0",
+    "feather 1": rb"FEA1.*\0",
+    "workbook": rb"\xd0\xcf\x11\xe0",  # xls; the later formats are zip archives
+    "utf-16": rb"\xff\xfe|\xfe\xff",
     "lfs": rb"version https://git-lfs",
     "html": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)",
     "lz4": rb"\x04\x22\x4d\x18",
@@ -36,9 +43,11 @@ SIGNATURES = {
 IMPOSTORS = {
     "html": "it is a web page, not the file that the page shows. On GitHub, use 'Download raw file'.",
     "lfs": "it is a Git LFS pointer, not the file itself. Run `git lfs pull`, or download the raw file.",
+    "feather 1": "it is Feather version 1, which is not read. Save it as Feather 2, Parquet or CSV.",
     "lz4": "LZ4 compression is not read. Save it with another, such as joblib's compress=3.",
 }
 COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x5d\0\0": "lzma"}
+WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}  # of xlsx, xlsb and ods
 ZLIB_HEADERS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 
 
@@ -64,20 +73,49 @@ def kind_of_file(path: str) -> str:
         return kind_of(file.read(HEAD_BYTES))
 
 
+def is_copy(path: str) -> "TypeGuard[Copy]":
+    """Told without importing the class, which most runs do not need."""
+    return hasattr(path, "content")
+
+
+def status_of(path: str) -> os.stat_result:
+    return os.fstat(path.content().fileno()) if is_copy(path) else os.stat(path)
+
+
+def open_stored(path: str, buffering: int = -1) -> IO[bytes]:
+    """The bytes as they lie in a file or its copy."""
+    return path.open() if is_copy(path) else open(path, "rb", buffering)
+
+
 def open_unpacked(path: str) -> IO[bytes]:
     """Opens a file so that it reads the same whether it is compressed or not."""
-    if not stat.S_ISREG(os.stat(path).st_mode):
+    if not stat.S_ISREG(status_of(path).st_mode):
         raise FileError("it is a folder, a pipe or a device. Name an ordinary file.")
-    with open(path, "rb") as file:
+    match compression_of(path):
+        case None:
+            return open_stored(path)
+        case "zlib":
+            return io.BufferedReader(_ZlibReader(open_stored(path)))
+        case module:
+            return cast(IO[bytes], import_module(module).open(path.open() if is_copy(path) else path))
+
+
+def compression_of(path: str) -> str | None:
+    """The name of the module that undoes it."""
+    with open_stored(path) as file:
         head = file.read(64)
-    # A safetensors file starts with a length, which may look like any of these.
-    if head[4:9] != b"\0\0\0\0{":
-        for magic, module in COMPRESSIONS.items():
-            if head.startswith(magic):
-                return cast(IO[bytes], import_module(module).open(path))
-        if head.startswith(ZLIB_HEADERS) and not head.isascii():
-            return io.BufferedReader(_ZlibReader(open(path, "rb")))
-    return open(path, "rb")
+    if head[4:9] == b"\0\0\0\0{":  # a safetensors file starts with a length, which may look like any of these
+        return None
+    if head.startswith(ZLIB_HEADERS) and not head.isascii():
+        return "zlib"
+    return next((module for magic, module in COMPRESSIONS.items() if head.startswith(magic)), None)
+
+
+def member_names(path: str) -> list[str]:
+    from zipfile import ZipFile
+
+    with open_stored(path) as file, ZipFile(file) as archive:
+        return archive.namelist()
 
 
 def is_plain(file: IO[bytes]) -> bool:
@@ -90,7 +128,7 @@ def unchanged(path: str, opened: os.stat_result) -> Iterator[None]:
     """Rows from before and after a rewrite would give a result that belongs to neither file."""
 
     def check() -> None:
-        now = os.stat(path)
+        now = status_of(path)
         if (now.st_ino, now.st_size, now.st_mtime_ns) != (opened.st_ino, opened.st_size, opened.st_mtime_ns):
             raise FileError("it was changed while it was being read. Run again.") from None
 
@@ -103,7 +141,7 @@ def unchanged(path: str, opened: os.stat_result) -> Iterator[None]:
 
 
 def read_whole(path: str) -> bytes:
-    size = os.path.getsize(path)
+    size = status_of(path).st_size
     limits.check(size, limits.FILE_BYTES, "bytes")
     most = limits.unpacked_limit(size)
     held = max(size, limits.ANY_RATIO_BYTES)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from mlp_eval.errors import UsageError
+
 
 class Entry(NamedTuple):
     folder: str  # in the cache: MNIST and Fashion-MNIST use the same file names
@@ -67,6 +69,8 @@ BOOK_WEIGHTS = Entry(
 
 def dataset_entries(dataset: str, split: str) -> list[Entry]:
     """Images, then labels, of `test`, `train` or `all`."""
+    if split == "validation":
+        raise UsageError(f"{dataset} has no validation split, only train and test.")
     entries = [
         Entry(dataset, name, size, digest, _MIRRORS[dataset])
         for (name, size), digest in zip(_FILES, _DIGESTS[dataset], strict=True)

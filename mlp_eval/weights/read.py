@@ -7,7 +7,7 @@ import numpy as np
 
 from mlp_eval.errors import FileError, listing
 from mlp_eval.files import limits
-from mlp_eval.files.content import kind_of, open_archive, read_member, read_whole
+from mlp_eval.files.content import WORKBOOK_MEMBERS, kind_of, open_archive, read_member, read_whole
 from mlp_eval.files.faults import reading
 from mlp_eval.model import Model
 from mlp_eval.weights import unread
@@ -88,7 +88,7 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
             from mlp_eval.weights import safetensors_file
 
             return safetensors_file.read(content)
-        case "idx" | "image":
+        case "idx" | "image" | "parquet" | "arrow" | "workbook":
             raise FileError("it holds data, not weights.")
     unread.expect_readable_content(content, path)
     raise FileError(f"it is in none of the formats that are read: {FORMATS}.")
@@ -106,6 +106,8 @@ def _read_zip(content: bytes) -> object:
             from mlp_eval.weights.pytorch import files as pytorch
 
             return pytorch.read_zip(archive, name)
+    if WORKBOOK_MEMBERS.intersection(names):
+        raise FileError("it holds data, not weights.")
     if not all(name.endswith(".npy") for name in names):
         unread.expect_readable_names(names)
         raise FileError(f"it is a zip archive of {listing(names, 4)}. Unpack it, and name the model's file.")

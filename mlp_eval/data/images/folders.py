@@ -9,13 +9,18 @@ from mlp_eval.arrays import Array
 from mlp_eval.data.options import DataOptions
 from mlp_eval.data.parts import sample_spans, spans
 from mlp_eval.data.source import Parts, Pictures, Request, Source
-from mlp_eval.errors import FileError, UsageError
+from mlp_eval.errors import FileError, UsageError, listing
 from mlp_eval.files.faults import extra
 
 with extra("images", "reading images"):
     from mlp_eval.data.images.pictures import read_pictures
 
 NOT_IMAGES = (".txt", ".md", ".csv", ".json", ".xml", ".db", ".ini", ".html")
+SPLIT_FOLDERS = {
+    "train": ("train", "training"),
+    "validation": ("val", "valid", "validation", "dev"),
+    "test": ("test", "testing"),
+}
 BLOCK_FILES = 256
 SAMPLE_FILES = 500  # decoding is slow, and the pass decodes these again
 
@@ -50,19 +55,39 @@ class ImageFiles(Source):
 
 
 def open_folder(folder: str, options: DataOptions) -> ImageFiles:
-    splits = {entry.name.lower().removesuffix("ing"): entry.path for entry in _entries(folder)}
-    split = options.split or (options.usual_split if {"test", "train"} <= set(splits) else None)
-    if split and split not in splits:
-        raise UsageError(f"--split {split} is not a folder in {folder}.")
+    split, roots = _split_folders(folder, options)
     files: list[str] = []
     folders: list[str | None] = []
-    for entry in _entries(splits[split] if split else folder):
+    for entry in (entry for root in roots for entry in _entries(root)):
         inside = _files(entry, is_class=True)
         files += inside
         folders += [entry.name if entry.is_dir() else None] * len(inside)
     if not files:
         raise FileError("it holds neither idx files nor images.")
     return ImageFiles(folder, files[: options.limit], folders[: options.limit], split)
+
+
+def _split_folders(folder: str, options: DataOptions) -> tuple[str | None, list[str]]:
+    """The split that is taken, if any, and the folders that hold its classes."""
+    entries = _entries(folder)
+    splits = {
+        split: [entry.path for entry in entries if entry.name.lower() in names]
+        for split, names in SPLIT_FOLDERS.items()
+    }
+    split = options.split or (options.usual_split if splits["train"] and splits["test"] else None)
+    if split == "all":
+        roots = [path for paths in splits.values() for path in paths]
+        if len(roots) < min(2, len(entries)) or not roots:  # one among several is a class, such as `valid`
+            return None, [folder]
+        if strays := [entry.name for entry in entries if entry.path not in roots]:
+            raise UsageError(f"--split all cannot place {listing(strays)}, beside the splits in {folder}.")
+        return split, roots
+    if split is None or (options.test_size and not any(splits.values())):
+        return None, [folder]
+    if len(splits[split]) != 1:
+        cause = f"could be {listing(splits[split])}" if splits[split] else f"is not a folder in {folder}"
+        raise UsageError(f"--split {split} {cause}.")
+    return split, splits[split]
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

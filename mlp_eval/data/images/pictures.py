@@ -11,6 +11,7 @@ from mlp_eval.data.images.drawing import as_mnist, borders
 from mlp_eval.data.source import Pictures
 from mlp_eval.errors import FileError, MissingFacts, Question
 from mlp_eval.files import limits
+from mlp_eval.files.content import open_stored
 from mlp_eval.files.faults import reading
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF")  # Pillow runs Ghostscript for some others
@@ -38,7 +39,7 @@ def _bare_png(path: str, mode: str, size: tuple[int, int]) -> bytes | None:
     For such small files `Image.open` costs several times as much as the decoding.
     """
     try:
-        with open(path, "rb", buffering=0) as file:
+        with open_stored(path, buffering=0) as file:
             content = file.read(1 << 16)
         header = PNG_START + struct.pack(">2I5B", *size, 8, 0 if mode == "L" else 2, 0, 0, 0)
         chunk = content[37:-16]
@@ -75,7 +76,7 @@ def _prepared(path: str, mode: str, size: tuple[int, int], request: Pictures) ->
 
 def _open(path: str, mode: str) -> Image.Image:
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with open_stored(path) as file, Image.open(file, formats=FORMATS) as image:
             limits.check(image.width * image.height, limits.IMAGE_PIXELS, "pixels")
             image.load()
             if image.format == "JPEG" or "exif" in image.info:

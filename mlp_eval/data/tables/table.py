@@ -15,6 +15,7 @@ ID_NAMES = (
     r"|.*([\W_](?i:id)|[a-z](Id|ID))"  # customer_id and PassengerId, but not paid
 )
 MOSTLY_DISTINCT = 0.9  # an id may repeat now and then; a code such as store_id repeats all the time
+EXACT_WHOLES = 2**53  # above this, a float stands for several whole numbers
 FEW_VALUES = 5  # so few may be in order by chance
 
 
@@ -96,7 +97,12 @@ class Table(Source):
     def is_mostly_distinct(self, at: int) -> bool:
         tally = self.tally(at)
         is_whole = all(isinstance(value, str) or value.is_integer() for value in tally)
-        return is_whole and len(tally) >= MOSTLY_DISTINCT * tally.total()
+        # Long serial numbers that differ may be equal as floats.
+        distinct = sum(
+            1 if isinstance(value, str) or abs(value) < EXACT_WHOLES else count
+            for value, count in tally.items()
+        )
+        return is_whole and distinct >= MOSTLY_DISTINCT * tally.total()
 
     def rises(self, at: int) -> bool:
         """Whether the first cells are whole or decimal numbers in rising order, as times and serials are."""
