@@ -38,6 +38,43 @@ def targets():
     yield book("csv", "MNIST CSV, 100,000 rows", "100000.pixels.csv", goal=1)
 
 
+def decimals(group, title, rows, form, goal=None):
+    data, title = f"{rows}.decimals.{form}", f"{title}, {rows:,} by 30, against polars"
+    return evaluation(group, title, "decimals.onnx", data, "decimals.onnx", job="polars", goal=goal)
+
+
+def pipeline(group, rows, goal=None):
+    title, data = f"Pipeline with text and gaps, {rows:,} rows", f"{rows}.people.csv"
+    return evaluation(group, title, "people.joblib", data, "people.joblib", job="pipeline", goal=goal)
+
+
+def tables():
+    yield decimals("tables", "CSV", 1_000_000, "csv", goal=1.1)
+    yield decimals("tables", "Parquet", 1_000_000, "parquet", goal=1.5)
+    title = "MNIST CSV, 100,000 rows, against polars"
+    yield book("tables", title, "100000.pixels.csv", job="polars", goal=1.8)
+    yield pipeline("tables", 1_000_000, goal=2)
+
+
+def other_tables():
+    for rows in 10_000, 100_000:
+        yield decimals("forms", "CSV", rows, "csv")
+        yield decimals("forms", "Parquet", rows, "parquet")
+        yield pipeline("forms", rows)
+    yield decimals("forms", "Quoted cells", 1_000_000, "quoted.csv")
+    yield decimals("forms", "CRLF", 1_000_000, "crlf.csv")
+    yield decimals("forms", "Decimal commas", 1_000_000, "commas.csv")
+    yield decimals("forms", "gzip", 1_000_000, "csv.gz")
+    title = "CSV of pixels in 0..1, 100,000 rows, against polars"
+    yield book("forms", title, "100000.fractions.csv", job="polars")
+    data = "1000000.people.csv"
+    command = f"evaluate --weights people.joblib --data {data} --test-size 0.2 --seed 42"
+    api = f"evaluate(load_model('people.joblib'), load_data({data!r}, test_size=0.2, seed=42)).to_dict()"
+    yield Case(
+        "forms", "Pipeline with --test-size, 1,000,000 rows", command, api, f"split 0 {data} people.joblib"
+    )
+
+
 def formats(net, group):
     for suffix in "pth", "safetensors", "keras", "h5", "onnx", "joblib", "npz", "pkl", "json":
         facts = PIXEL_NET if suffix in ("pth", "safetensors", "npz", "pkl") else {"scale": "unit"}
@@ -97,10 +134,12 @@ def memory():
 
 CASES = [
     *targets(),
+    *tables(),
     *formats("small", "formats"),
     *formats("large", "sizes"),
     *sizes(10_000),
     *sizes(100_000),
+    *other_tables(),
     *conversions(),
     *memory(),
 ]

@@ -1,5 +1,6 @@
 """Writes the benchmarks' inputs, by name: python inputs.py NAME... (into the current folder)."""
 
+import csv
 import os
 import pickle
 import struct
@@ -20,6 +21,15 @@ SIZES = {
     "wide": [784, 2048, 2048, 10],
     "many": [512, 512, 1000],
     "narrow": [8, 32, 16, 3],
+    "decimals": [30, 64, 32, 5],
+}
+# How else a table of decimals may be saved, as options of pandas' to_csv.
+CSV_FORMS = {
+    "csv": {},
+    "csv.gz": {"compression": {"method": "gzip", "compresslevel": 1}},
+    "quoted.csv": {"quoting": csv.QUOTE_ALL},
+    "crlf.csv": {"lineterminator": "\r\n"},
+    "commas.csv": {"sep": ";", "decimal": ","},
 }
 
 
@@ -43,7 +53,52 @@ def layers_of(net):
     ]
 
 
+def people(rows):
+    """A census of six numbers and six categories, with gaps in both."""
+    import pandas as pd
+
+    random = np.random.default_rng(2)
+    table = pd.DataFrame(random.normal(40, 12, (rows, 6)).round(2)).add_prefix("amount")
+    for count in 2, 5, 7, 9, 16, 40:
+        table[f"one_of_{count}"] = random.choice([f"category {at}" for at in range(count)], rows)
+    is_high = table["amount0"] + 10 * (table["one_of_2"] == "category 0") > random.normal(50, 8, rows)
+    for column in "amount1", "one_of_9":
+        table[column] = table[column].mask(random.random(rows) < 0.05)
+    return table.assign(label=np.where(is_high, "high", "low"))
+
+
+def write_pipeline(path):
+    import joblib
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    labels = (table := people(5000)).pop("label")
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    texts = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore"))
+    columns = make_column_transformer((numbers, list(table)[:6]), (texts, list(table)[6:]))
+    net = MLPClassifier((64, 32), early_stopping=True, random_state=0)
+    joblib.dump(make_pipeline(columns, net).fit(table, labels), path)
+
+
+def write_decimals(path, rows, form):
+    import pandas as pd
+
+    features = np.random.default_rng(1).normal(size=(rows, SIZES["decimals"][0])).round(6)
+    labels = mlp_eval.predict(mlp_eval.load_model(make("decimals.onnx")), features).predicted
+    labels[::10] = 0
+    table = pd.DataFrame(features).add_prefix("x").assign(label=labels)
+    if form == "parquet":
+        table.to_parquet(path)
+    else:
+        table.to_csv(path, index=False, **CSV_FORMS[form])
+
+
 def write_model(path, net, suffix):
+    if net == "people":
+        return write_pipeline(path)
     layers = layers_of(net)
     named = {
         f"{role}{at}": part
@@ -129,6 +184,10 @@ def write_data(path, kind, rows):
         for row in range(rows):
             (folder := path / str(labels[row % len(labels)])).mkdir(parents=True, exist_ok=True)
             Image.fromarray(images[row % len(images)].reshape(28, 28)).save(folder / f"{row}.png")
+    elif kind == "people.csv":
+        people(rows).to_csv(path, index=False)
+    elif kind.startswith("decimals."):
+        write_decimals(path, rows, kind.removeprefix("decimals."))
     elif kind in ("pixels.csv", "fractions.csv"):
         import pandas as pd
 

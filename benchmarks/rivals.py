@@ -108,19 +108,48 @@ def report(labels, probabilities):
     print(metrics.confusion_matrix(labels, predicted))
 
 
+def count_with_polars(data, path, size):
+    """The quickest script that we know of. It only counts a confusion matrix."""
+    import polars as pl
+
+    marks = {"separator": ";", "decimal_comma": True} if "commas" in data else {}
+    table = pl.read_parquet(data) if data.endswith("parquet") else pl.read_csv(data, **marks)
+    features, labels = table.drop("label").to_numpy(order="c"), table["label"].to_numpy().astype(int)
+    scores = batches(load(path), features, 255 if "pixels" in data else 1, size)
+    predicted = np.concatenate([batch.argmax(axis=1) for batch in scores])
+    print(np.bincount(labels * 10 + predicted, minlength=100).reshape(10, 10))
+
+
+def report_on_pipeline(data, path, is_split):
+    import joblib
+    import pandas as pd
+
+    table, pipeline = pd.read_csv(data), joblib.load(path)
+    if is_split:
+        from sklearn.model_selection import train_test_split
+
+        table = train_test_split(table, test_size=0.2, random_state=42)[1]
+    labels = pd.Categorical(table.pop("label"), pipeline.classes_).codes
+    report(labels, pipeline.predict_proba(table))
+
+
 def main(job, size, data, *paths):
+    if job == "polars":
+        return count_with_polars(data, paths[0], int(size))
+    if job in ("pipeline", "split"):
+        return report_on_pipeline(data, paths[0], is_split=job == "split")
     if job == "convert":
         import json
 
         with open("out.json", "w") as file:
             file.write(json.dumps({key: values.tolist() for key, values in read_arrays(paths[0]).items()}))
-        return
+        return None
     features, labels, divisor = read_data(data)
     streams = [batches(load(path), features, divisor, int(size)) for path in paths]
     if job == "bare":
         predicted = np.concatenate([batch.argmax(axis=1) for batch in streams[0]])
         print(np.bincount(labels.astype(int) * 10 + predicted).reshape(10, 10))
-        return
+        return None
     outputs = [np.concatenate(list(stream)) for stream in streams]
     for probabilities in outputs if job != "predict" else ():
         report(labels, probabilities)

@@ -46,7 +46,7 @@ def run(case):
     inputs = [
         word
         for word in f"10000.idx {case.command} {case.rival}".split()
-        if "." in word and "out." not in word
+        if re.search(r"\.[a-z]", word) and "out." not in word
     ]
     measure([sys.executable, HERE / "inputs.py", *inputs])
     contenders = list(commands(case))

@@ -7,14 +7,12 @@ import pyarrow
 from pyarrow import csv
 
 from mlp_eval.arrays import Array
-from mlp_eval.categories import GAP_SPELLINGS
 from mlp_eval.data.tables.arrow_arrays import as_matrix, as_texts, owned_by_arrow
 from mlp_eval.data.tables.cells import Cells
 from mlp_eval.data.tables.lines import count
-from mlp_eval.data.tables.quick_parsers import Columns
+from mlp_eval.data.tables.quick_parsers import NULLS, Columns
 
 TEXT = pyarrow.dictionary(pyarrow.int32(), pyarrow.binary())
-NULLS = [gap for gap in GAP_SPELLINGS if "." not in gap]  # a dot in the block may stand for a comma
 
 
 def parse_with_arrow(block: bytes, columns: Columns) -> Cells:

@@ -8,13 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.categories import GAP_SPELLINGS
 from mlp_eval.data.source import Labels, Request
 from mlp_eval.data.tables.cells import BadCell, CellReader, Cells, Texts
 from mlp_eval.data.tables.layout import Layout
 from mlp_eval.data.tables.lines import split_rows, tidied
 from mlp_eval.data.tables.numbers import NumberFormat
-from mlp_eval.data.tables.quick_parsers import Columns, QuickParser, parse_bytes, parse_with_numpy
+from mlp_eval.data.tables.quick_parsers import NULLS, Columns, QuickParser, parse_bytes, parse_with_numpy
 from mlp_eval.errors import FileError
 
 NO_MARK = "\x01"  # stands in for a dot that is not known to be a decimal mark
@@ -107,7 +106,7 @@ class Parser:
         """A column with numbers that are too hard for the quick parser, such as True, now comes as text."""
         marks = "." if self.layout.separator == "," else ".,"
         plain = re.compile(rf" *[-+]?[0-9]*[{marks}]?[0-9]+([eE][-+]?[0-9]+)? *")
-        known_gaps = frozenset() if self._quick_parser is parse_with_numpy else GAP_SPELLINGS
+        known_gaps = () if self._quick_parser is parse_with_numpy else NULLS
         unusual = set()
         for at in self._columns.numbers:
             cells = [cell or "" for cell in texts[at].distinct if cell not in known_gaps]

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mlp_eval.arrays import Array
+from mlp_eval.categories import GAP_SPELLINGS
 from mlp_eval.data.tables.cells import Cells, Texts, side_by_side
 from mlp_eval.data.tables.lines import count, decoded
 
+NULLS = [gap for gap in GAP_SPELLINGS if "." not in gap]  # a dot in a block may stand for a comma
 MOST_DIGITS = 3
 NO_NUMBER, ENDS_LINE = 1 << 10, 1 << 15  # flags on the value of a cell, above any three digits
 STRETCH_BYTES = 1 << 17  # so that the arrays over a stretch of bytes stay in the cache
@@ -36,7 +38,8 @@ def parse_with_numpy(block: bytes, columns: Columns) -> Cells:
     table = np.loadtxt(lines, fields, comments=None, delimiter=columns.separator, quotechar='"', ndmin=1)
     if len(table) < len(lines) or lines[-1].count('"') % 2:
         raise ValueError("a quote spans lines")
-    texts, parts = {}, [np.empty((len(table), 0))]
+    texts: dict[int, Texts] = {}
+    parts = [np.empty((len(table), 0))]
     for run in runs:
         values = table[str(run[0])]
         if types.get(run[0]) == "O":
@@ -84,7 +87,7 @@ def _cell_values(codes: Array, separator: str) -> Array:
         back(ends_cell, 2) | (back(is_digit, 2) & back(ends_cell, 3)) | (has_three & back(ends_cell, 4))
     )
     is_whole &= back(is_digit, 1)
-    values = np.multiply(back(digits, 3) * has_three, 100, dtype=np.uint16)
+    values: Array = np.multiply(back(digits, 3) * has_three, 100, dtype=np.uint16)
     values += back(digits, 2) * np.uint8(10) + back(digits, 1)
     values += np.multiply(~is_whole, np.uint16(NO_NUMBER), dtype=np.uint16)
     values += np.multiply(back(ends_line, 0), np.uint16(ENDS_LINE), dtype=np.uint16)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
@@ -111,7 +112,7 @@ class TextTable(Table):
         """Lines from all over the file. One with an odd number of quotes is only a part of a row."""
         rows = sample_rows(self.width)
         every_line = ([np.array(block.splitlines(), object)] for block in self._blocks())
-        lines = self._seek_lines(rows) or (thinned(every_line, rows) or [[]])[0]
+        lines = self._seek_lines(rows) or chain(*thinned(every_line, rows))
         return b"\n".join(line for line in lines if line.strip(FILLER) and not line.count(b'"') % 2)
 
     def _seek_lines(self, rows: int) -> list[bytes]:
