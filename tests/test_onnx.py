@@ -9,10 +9,12 @@ from onnx.reference import ReferenceEvaluator
 from scipy.special import expit
 
 import mlp_eval
+from mlp_eval.graph.executor import run
 
 LAYERS, BINARY = random_layers(6, 5, 4), random_layers(6, 5, 1)
 FEATURES = np.random.default_rng(1).normal(size=(40, 6)).astype("f4")
 MACHINE_LEARNING = {"ZipMap", "Binarizer", "ArrayFeatureExtractor", "Scaler", "LabelEncoder"}
+MACHINE_LEARNING |= {"OneHotEncoder", "Imputer", "Normalizer", "LinearClassifier", "LinearRegressor"}
 
 
 class Net:
@@ -40,10 +42,11 @@ class Net:
     def logits(self, source="x", layers=LAYERS):
         return self.Gemm(self.Tanh(self.Gemm(source, *layers[0])), *layers[1])
 
-    def save(self, *outputs, metadata=None, **fields):
-        source = helper.make_tensor_value_info("x", TensorProto.FLOAT, self.shape)
+    def save(self, *outputs, metadata=None, inputs=None, **fields):
+        shapes = inputs or {"x": self.shape}
+        sources = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shapes[name]) for name in shapes]
         results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-        graph = helper.make_graph(self.nodes, "net", [source], results, self.tensors)
+        graph = helper.make_graph(self.nodes, "net", sources, results, self.tensors)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 3)]
         model = helper.make_model(graph, opset_imports=opsets, **fields)
         helper.set_model_props(model, metadata or {})
@@ -149,6 +152,8 @@ def test_a_squeeze_under_a_condition_as_pytorch_1_wrote_it():
         (lambda net, z: [net.Transpose(z)], "order"),
         (lambda net, z: [net.Add(z, np.ones((4, 1)))], "(4, 1)"),
         (lambda net, z: [net.Mul(net.Softmax(z), 100.0)], "rescales"),
+        (lambda net, z: [net.Gemm(net.Exp(z), np.eye(4))], "exponential inside"),
+        (lambda net, z: [net.Greater(net.Mul(net.Sigmoid(z), 2.0), 0.0)], "no probabilities"),
         (lambda net, z: [net.ArgMax(z)], "axis 0"),
         (lambda net, z: [net.ArgMax(z, axis=1, select_last_index=1)], "select_last_index=1"),
         (lambda net, z: [net.Cast(z, to=TensorProto.FLOAT16)], "float16"),
@@ -223,10 +228,27 @@ def test_the_classes_come_from_any_output_that_names_them(cli):
     cli("convert-weights", net.save(zipped, reordered)).fails(1, "dog, cat", "ant, bee")
 
 
-def test_a_regressor_of_scikit_learn_is_no_classifier(cli):
+def test_bare_outputs_are_amounts_only_if_scikit_learn_made_them():
     net = Net()
-    path = net.save(net.Reshape(net.logits(), [-1, 1]), producer_name="skl2onnx")
-    cli("convert-weights", path).fails(1, "regressor")
+    amounts = net.Reshape(net.logits(), [-1, 1])
+    assert net.load(amounts, producer_name="skl2onnx").task == "regression"
+    assert net.load(net.logits(), producer_name="pytorch").task is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "task", "has_target_units"),
+    [
+        (lambda net, z: net.Add(net.Mul(z, 9.0), 50.0), None, True),
+        (lambda net, z: net.Mul(net.Sigmoid(z), 5.0), "regression", True),
+        (lambda net, z: net.Sub(net.Exp(net.Squeeze(z, [1])), 1.0), "regression", False),
+        (lambda net, z: net.Relu(z), None, False),
+    ],
+)
+def test_what_follows_the_last_layer_is_run(ending, task, has_target_units):
+    net = Net()
+    model = net.load(ending(net, net.logits(layers=BINARY)))
+    assert (model.task, model.output, model.has_target_units) == (task, None, has_target_units)
+    np.testing.assert_allclose(run(model.graph, FEATURES).ravel(), reference().ravel(), atol=1e-4)
 
 
 def test_a_function_is_not_taken_for_the_operation_of_its_name(cli):

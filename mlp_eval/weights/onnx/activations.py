@@ -51,8 +51,7 @@ def single(node: Node, constants: Constants) -> Activation | None:
                 refuse(node.title, "has an alpha or a gamma of its own")
             return Activation("selu")
         case "Clip":
-            low, high = constants.setting(node, "min", 1), constants.setting(node, "max", 2)
-            if low is None or low.any() or (high is not None and float(high.min()) < NO_BOUND):
+            if not clips_as_relu(node, constants):
                 refuse(node.title, "clips otherwise than ReLU does")
             return Activation("relu")
         case "Max":
@@ -60,6 +59,11 @@ def single(node: Node, constants: Constants) -> Activation | None:
             if len(floors) == 1 and floors[0].size == 1 and not floors[0].any():
                 return Activation("relu")
     return Activation(PLAIN[node.op]) if node.op in PLAIN else None
+
+
+def clips_as_relu(node: Node, constants: Constants) -> bool:
+    low, high = constants.setting(node, "min", 1), constants.setting(node, "max", 2)
+    return low is not None and not low.any() and (high is None or float(high.min()) >= NO_BOUND)
 
 
 def spelled_out(source: str, nodes: Sequence[Node], constants: Constants) -> tuple[Activation, Array] | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from mlp_eval.errors import listing
-from mlp_eval.weights.builder import OUTPUTS
+from mlp_eval.weights.builder import OUTPUTS, Affine
 from mlp_eval.weights.onnx import shapes
 from mlp_eval.weights.onnx.constants import encoded
 from mlp_eval.weights.onnx.file import DOUBLE, FLOAT, INT32, INT64, STRING, type_name
@@ -41,7 +41,8 @@ COMPARISONS = {
     "Binarizer": (True, False),
     "Round": (True, False),
 }
-ENDINGS = {*COMPARISONS, "ArgMax", "TopK", "ReduceMax", "ZipMap", "Gather", "Slice"}  # never steps
+# These are never steps of the network.
+ENDINGS = {*COMPARISONS, "ArgMax", "TopK", "ReduceMax", "ZipMap", "Gather", "Slice", "Normalizer"}
 LABEL_TYPES = (FLOAT, DOUBLE, INT32, INT64, STRING)
 
 
@@ -134,6 +135,11 @@ class Answers:
                 return "probabilities", shape
             case ("Log", "probabilities") | ("Exp", "logarithms"):
                 return "logarithms" if node.op == "Log" else "probabilities", shape
+            case "Normalizer", ("probabilities" | "pairs") if node.attributes["norm"] == b"L1":
+                shapes.expect_rows_of_a_matrix(node, shape)
+                if form == "probabilities" and self.output == "sigmoid":
+                    self._share_out_sigmoids(node)
+                return form, shape
             case "Not", ("passes" | "fails"):
                 return "fails" if form == "passes" else "passes", shape
             case "Concat", "complements" if [*map(self.forms.get, node.inputs[1:])] == ["probabilities"]:
@@ -149,6 +155,16 @@ class Answers:
             case (("Gather" | "Slice"), _) if form in RANKED:
                 return self._pick(node, form, shape)
         self._refuse(node)
+
+    def _share_out_sigmoids(self, node: Node) -> None:
+        """One against the rest: sigmoids divided by their sum are the softmax of their logarithms."""
+        builder, negation = self.layers.builder, Affine(node.title, -np.ones(1), np.zeros(1))
+        if builder.steps[-1].operation == "sigmoid":
+            builder.steps.pop()
+        builder.add_affine(negation)
+        builder.add("softplus", node.title)
+        builder.add_affine(negation)
+        self.output = self.recorded["output"] = "softmax"
 
     def _rank(self, node: Node, shape: Shape) -> list[Value]:
         axes = self.constants.integers(node, "axes", 1) if node.op == "ReduceMax" else None

@@ -1,148 +1,88 @@
-"""Follows an ONNX graph from its input to its scores, as a straight chain."""
+"""Reads an ONNX file: the preprocessing of its columns, its network, and what its outputs record."""
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any
 
-import numpy as np
-
-from mlp_eval.errors import FileError, listing
-from mlp_eval.model import Model
-from mlp_eval.weights.builder import OUTPUTS, Affine
-from mlp_eval.weights.onnx import activations, shapes
-from mlp_eval.weights.onnx.answers import ENDINGS, Answers
+from mlp_eval.errors import listing
+from mlp_eval.model import Model, feature_names_question
+from mlp_eval.weights.amounts import as_regressor, with_signs_of_amounts
+from mlp_eval.weights.builder import OUTPUTS
+from mlp_eval.weights.onnx import sections, shapes
+from mlp_eval.weights.onnx.answers import Answers
 from mlp_eval.weights.onnx.constants import Constants
 from mlp_eval.weights.onnx.file import parse_model
-from mlp_eval.weights.onnx.layers import DENSE, Layers, dense_weights
+from mlp_eval.weights.onnx.layers import dense_weights
 from mlp_eval.weights.onnx.metadata import with_metadata
+from mlp_eval.weights.onnx.network import Chain
 from mlp_eval.weights.onnx.nodes import Node, expect_understood, needed_nodes
+from mlp_eval.weights.onnx.rewriting import NO_PROBABILITIES, rewritten
 from mlp_eval.weights.tensors import refuse
-
-LONGEST_ACTIVATION = 20  # in operations
 
 
 def read(content: bytes, path: str) -> Model:
     file = parse_model(content)
-    nodes = needed_nodes(file)
-    constants = Constants(file.graph, nodes, path)
-    used = {name for node in nodes for name in node.inputs}
+    stored = needed_nodes(file)
+    constants = Constants(file.graph, stored, path)
+    used = {name for node in stored for name in node.inputs}
     # Older files list their stored tensors among the inputs.
-    inputs = [each for each in file.graph.input if each.name in used and each.name not in constants.tensors]
-    input_names, results = [each.name for each in inputs], [each.name for each in file.graph.output]
-    computing = _depending_on(input_names, nodes)
-    for node in *computing, *nodes:  # one that works on the data tells best what the model is
+    inputs = [each for each in file.graph.input if each.name not in constants.tensors]
+    results = [each.name for each in file.graph.output]
+    computing = sections.depending_on([each.name for each in inputs], stored)
+    for node in *computing, *stored:  # one that works on the data tells best what the model is
         expect_understood(node)
-    if len(inputs) != 1:
-        refuse(f"A graph with {len(inputs)} inputs ({listing(input_names)})", "is not supported")
-    chain = _Chain(computing, input_names[0], results, constants)
-    width = len(dense_weights(computing[chain.dense_places[0]], constants))
-    constants.shapes[input_names[0]], input_shape = shapes.of_input(inputs[0], width)
-    rest, builder = chain.follow(), chain.layers.builder
-    # Its classifiers always end in probabilities or labels.
-    if file.producer_name == "skl2onnx" and not rest and builder.steps[-1].operation not in OUTPUTS:
-        refuse("A scikit-learn regressor", "predicts amounts, not classes")
-    recorded = Answers(chain.layers, chain.current).read(rest, results)
+    is_scikit = file.producer_name == "skl2onnx" or any(node.op == "LinearRegressor" for node in computing)
+    nodes = sections.leading_to(results, list(rewritten(computing, constants)))
+    if not is_scikit:  # such as a mask that only training needs
+        inputs = [each for each in inputs if each.name in used]
+    model = _model(inputs, nodes, results, constants, is_scikit)
     unused = [name for name in constants.tensors if name not in used]
-    return with_metadata(builder.finish(input_shape=input_shape, **recorded), file, unused, constants)
+    model = with_metadata(model, file, unused, constants)
+    if len(inputs) > 1 and not model.feature_names:
+        blocks = [f"{each.name} ({shapes.of_columns(each).width})" for each in inputs]
+        return model.asking(feature_names_question(f"it takes its columns in the blocks {listing(blocks)}"))
+    return model
 
 
-def _depending_on(sources: Sequence[str], nodes: Sequence[Node]) -> list[Node]:
-    flowing, kept = set(sources), []
-    for node in nodes:
-        if not flowing.isdisjoint(node.operands):
-            flowing.update(node.outputs)
-            kept.append(node)
-    return kept
+def _model(
+    inputs: Sequence[Any], nodes: list[Node], results: list[str], constants: Constants, is_scikit: bool
+) -> Model:
+    first = sections.first_layer(nodes, is_scikit)
+    source = first.inputs[0]
+    ahead = sections.leading_to([source], nodes)
+    if len(inputs) == 1 and not sections.works_on_columns(ahead, constants):
+        chain = Chain(nodes, inputs[0].name, results, constants)
+        width = len(dense_weights(nodes[chain.dense_places[0]], constants))
+        constants.shapes[inputs[0].name], input_shape = shapes.of_input(inputs[0], width)
+        return _network(chain, is_scikit, input_shape)
+    from mlp_eval.weights.attaching import with_preprocessing
+    from mlp_eval.weights.onnx.columns import preprocessing
+
+    earlier = {*(each.name for each in inputs), *(name for node in ahead for name in node.outputs)}
+    network = [node for node in nodes if earlier.isdisjoint(node.outputs)]
+    if source not in earlier:
+        refuse(first.title, "does not multiply rows of features by a stored matrix")
+    earlier.remove(source)
+    for node in sections.depending_on(earlier, network):
+        refuse(node.title, "is on a branch that goes round the first layer")
+    part = preprocessing(inputs, ahead, source, constants)
+    return with_preprocessing(_network(Chain(network, source, results, constants), is_scikit, None), part)
 
 
-class _Chain:
-    def __init__(self, nodes: list[Node], source: str, results: list[str], constants: Constants) -> None:
-        self.nodes, self.current, self.results, self.constants = nodes, source, results, constants
-        self.layers = Layers(constants)
-        self.readers = Counter([*(name for node in nodes for name in node.operands), *results])
-        self.flowing = {source, *(name for node in nodes for name in node.outputs)}
-        self.dense_places = [at for at, node in enumerate(nodes) if node.op in DENSE]
-        if not self.dense_places:
-            raise FileError("it holds no dense layer.")
-        for at in self.dense_places:
-            if not self.flowing.isdisjoint(nodes[at].operands[1:]):
-                refuse(nodes[at].title, "does not multiply rows of features by a stored matrix")
-
-    def follow(self) -> list[Node]:
-        """Adds the steps up to the scores, and returns the operations that make the outputs of those."""
-        at = 0
-        while at < len(self.nodes):
-            node, is_past_layers = self.nodes[at], at > self.dense_places[-1]
-            if self.readers[self.current] == 1 and self.current in node.operands:
-                if is_past_layers and self._ends_the_chain(node):
-                    break
-                taken = self._add(node, self.nodes[at + 1 : at + 2])
-            else:
-                taken = self._add_spelled_out_activation(self.nodes[at : at + LONGEST_ACTIVATION])
-            if not taken and is_past_layers:
-                break
-            if not taken:
-                self._refuse_fork(self.nodes[at:])
-            at += taken
-            self.current = self.nodes[at - 1].outputs[0]
-        self._expect_bare_probabilities()
-        return self.nodes[at:]
-
-    def _ends_the_chain(self, node: Node) -> bool:
-        is_to_a_number = node.op == "Cast" and node.attributes["to"] not in self.layers.float_types
-        return is_to_a_number or node.op in ENDINGS
-
-    def _add(self, node: Node, following: list[Node]) -> int:
-        """Returns how many operations the step stands for."""
-        shape, product, addition = self.constants.shapes[self.current], node.outputs[0], None
-        if node.op not in DENSE:
-            shape = self.layers.add(node, self.current, shape)
-        else:
-            if len(node.operands) == 2 and self.readers[product] == 1:
-                addition = next((each for each in following if self._adds_a_constant(each, product)), None)
-            shape = self.layers.add_dense(node, shape, addition)
-        for each in node, addition or node:
-            self.constants.shapes[each.outputs[0]] = shape
-        return 2 if addition else 1
-
-    def _adds_a_constant(self, node: Node, value: str) -> bool:
-        return node.op == "Add" and [name for name in node.inputs if name in self.flowing] == [value]
-
-    def _add_spelled_out_activation(self, nodes: list[Node]) -> int:
-        """Exporters write GELU and SiLU as a few operations that fork and join again."""
-        waiting = {self.current: self.readers[self.current]}
-        for count, node in enumerate(nodes, 1):
-            sources = [name for name in node.operands if name in self.flowing]
-            if node.op not in activations.ELEMENTWISE or not waiting.keys() >= set(sources):
-                break
-            for name in sources:
-                waiting[name] -= 1
-            if any(waiting.values()):
-                waiting[node.outputs[0]] = self.readers[node.outputs[0]]
-                continue
-            if not (found := activations.spelled_out(self.current, nodes[:count], self.constants)):
-                refuse(node.title, "joins two branches that spell out none of the supported activations")
-            activation, factor = found
-            self.layers.builder.add_activation(nodes[0].title, activation)
-            if not np.allclose(factor, 1, rtol=1e-7, atol=0):
-                self.layers.builder.add_affine(Affine(node.title, factor, np.zeros(1)))
-            return count
-        return 0
-
-    def _refuse_fork(self, rest: list[Node]) -> NoReturn:
-        for node in rest:
-            if len(self.flowing.intersection(node.operands)) > 1:
-                refuse(node.title, "joins two branches")
-        if len(self.results) > 1:
-            refuse(
-                f"A graph whose outputs ({listing(self.results)}) come from different layers",
-                "gives several answers",
-            )
-        refuse(rest[0].title, "is on a branch")
-
-    def _expect_bare_probabilities(self) -> None:
-        """Percentages, or a sigmoid stretched to a range, would be taken for logits."""
-        steps = self.layers.builder.steps
-        earlier = next(step for step in reversed(steps) if step.operation != "affine")
-        if earlier is not steps[-1] and earlier.operation in OUTPUTS:
-            refuse(steps[-1].name, f"rescales what the last {earlier.operation} gives")
+def _network(chain: Chain, is_scikit: bool, input_shape: tuple[int, ...] | None) -> Model:
+    rest, layers = chain.follow(), chain.layers
+    # scikit-learn's classifiers always end in probabilities or labels.
+    if is_scikit and chain.results == [chain.current] and layers.builder.steps[-1].operation not in OUTPUTS:
+        model = as_regressor(layers.builder.finish(input_shape=input_shape), "the graph of a regressor")
+        return with_signs_of_amounts(model)._replace(has_target_units=layers.is_rescaled)
+    answers = Answers(layers, chain.current)
+    recorded = answers.read(rest, chain.results)
+    model = with_signs_of_amounts(layers.builder.finish(input_shape=input_shape, **recorded))
+    if model.output:
+        return model
+    if is_scikit:
+        refuse("Its classifier", NO_PROBABILITIES)
+    if set(answers.forms.values()) == {"logits"}:
+        return model._replace(has_target_units=layers.is_rescaled)
+    if model.task == "regression":
+        refuse(rest[0].title, "makes an answer of amounts, which are no probabilities")
+    return model

@@ -45,6 +45,22 @@ class Constants:
             self._known[name] = self._work_out(name)
         return self._known[name]
 
+    def add(self, name: str, values: Array) -> str:
+        """Keeps values that the file has in an attribute. Returns a name that nothing else has."""
+        self._reserve(values.size)
+        if name in self._known or name in self.tensors or name in self._makers:
+            name = f"{name} {len(self._known)}"
+        self._known[name] = values
+        return name
+
+    def filled(self, name: str) -> tuple[tuple[int, ...], float] | None:
+        """The shape and the one value of a ConstantOfShape, which may be as long as the batch."""
+        node = self._makers.get(name)
+        if not node or node.op != "ConstantOfShape":
+            return None
+        value = self._stored(node.attributes["value"]).item() if node.attributes else 0
+        return tuple(self.integers(node, "shape", 0) or ()), float(value)
+
     def setting(self, node: Node, attribute: str, position: int) -> Array | None:
         """What older opsets keep in an attribute, and newer ones in an input."""
         if attribute in node.attributes:

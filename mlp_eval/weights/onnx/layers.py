@@ -33,6 +33,7 @@ class Layers:
     def __init__(self, constants: Constants) -> None:
         self.builder = Builder()
         self.constants = constants
+        self.is_rescaled = False  # the latest layer's outputs were multiplied, as to undo a target's scaling
         # A model that is stored in half precision runs in float32, as in every format. No other may round.
         stored = {tensor.data_type for tensor in constants.tensors.values() if len(tensor.dims) == 2}
         self.float_types = {FLOAT, DOUBLE} | (stored & {FLOAT16, BFLOAT16})
@@ -58,6 +59,8 @@ class Layers:
             builder.add(SOFTMAXES[op], node.title)
         elif builder.steps and (converted := CONVERSIONS.get((builder.steps[-1].operation, op))):
             builder.steps[-1] = builder.steps[-1]._replace(operation=converted)
+        elif op == "Exp":
+            builder.add("exp", node.title)
         elif activation := activations.single(node, self.constants):
             builder.add_activation(node.title, activation)
         else:
@@ -94,6 +97,7 @@ class Layers:
                 _times(bias, 1 if addition else node.attributes.get("beta", 1)), shape.width
             )
         self.builder.add_dense(name, weights, bias, *others[:1])
+        self.is_rescaled = False
         return shape
 
     def _add_batch_norm(self, node: Node, shape: Shape) -> None:
@@ -114,6 +118,7 @@ class Layers:
             refuse(node.title, "works in whole numbers")
         values, shape = shapes.by_unit(node, shape, stored.astype(float))
         name = node.title if self.builder.dense_steps else node.op
+        self.is_rescaled |= node.op in ("Mul", "Div")
         match node.op:
             case "Add":
                 self.builder.add_scaler(name, -values, 1)

@@ -36,14 +36,29 @@ UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
     "TopK": {"axis": ANY, "k": ANY, "largest": (1,), "sorted": ANY},
     "Binarizer": {"threshold": ANY},
     "ZipMap": {"classlabels_int64s": ANY, "classlabels_strings": ANY},
-    "LabelEncoder": dict.fromkeys(
-        ("keys_int64s", "values_int64s", "values_strings", "default_int64", "default_string"), ANY
+    "LabelEncoder": {
+        **{f"{role}_{kind}s": ANY for role in ("keys", "values") for kind in ("int64", "float", "string")},
+        **{f"default_{kind}": ANY for kind in ("int64", "float", "string")},
+    },
+    "OneHotEncoder": {"cats_int64s": ANY, "cats_strings": ANY, "zeros": (0, 1)},
+    "Imputer": dict.fromkeys(
+        ("imputed_value_floats", "imputed_value_int64s", "replaced_value_float", "replaced_value_int64"), ANY
     ),
+    "Normalizer": {"norm": (b"L1", b"L2")},  # runtimes disagree on whether MAX heeds the sign
+    "LinearClassifier": {
+        **dict.fromkeys(("coefficients", "intercepts", "classlabels_ints", "classlabels_strings"), ANY),
+        "multi_class": (0, 1),  # only post_transform has an effect
+        "post_transform": (b"NONE", b"LOGISTIC", b"SOFTMAX"),
+    },
+    "LinearRegressor": {"coefficients": ANY, "intercepts": ANY, "targets": ANY, "post_transform": (b"NONE",)},
+    "Split": {"axis": ANY, "split": ANY, "num_outputs": ANY},
+    "ConstantOfShape": {"value": ANY},
     "Constant": dict.fromkeys(
         ("value", "value_float", "value_floats", "value_int", "value_ints", "value_strings"), ANY
     ),
     **{
-        op: {"axes": ANY, "keepdims": ANY, "noop_with_empty_axes": (0,)} for op in ("ReduceMax", "ReduceProd")
+        op: {"axes": ANY, "keepdims": ANY, "noop_with_empty_axes": (0,)}
+        for op in ("ReduceMax", "ReduceProd", "ReduceSum", "ReduceSumSquare")
     },
     **{op: {"axis": ANY} for op in ("Softmax", "LogSoftmax", "Flatten", "Concat", "Gather")},
     **{op: {"axes": ANY} for op in ("Squeeze", "Unsqueeze")},
@@ -51,7 +66,10 @@ UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
     **{op: {"broadcast": ANY} for op in ("Add", "Sub", "Mul", "Div", "Pow", "Greater", "Less")},
     **{op: {} for op in ("MatMul", "Identity", "Relu", "Sigmoid", "Tanh", "Softplus", "Max", "Neg", "Exp")},
     **{op: {} for op in ("Log", "Sqrt", "Reciprocal", "Erf", "Erfc", "Not", "Where", "Round")},
-    **{op: {} for op in ("GreaterOrEqual", "LessOrEqual", "ArrayFeatureExtractor")},
+    **{
+        op: {}
+        for op in ("GreaterOrEqual", "LessOrEqual", "ArrayFeatureExtractor", "Abs", "Equal", "IsNaN", "Or")
+    },
 }
 IDLE_ATTRIBUTES = {"consumed_inputs"}  # the first opsets' hint on reusing memory
 
@@ -100,6 +118,8 @@ def expect_understood(node: Node) -> None:
             shown = value.decode(errors="replace") if isinstance(value, bytes) else value
             setting = f"{name}={listing([shown])}" if isinstance(shown, (str, int, float)) else name
             refuse(node.title, f"has the setting {setting}, which is not supported")
+    if node.op == "Normalizer" and "norm" not in node.attributes:
+        refuse(node.title, "has the setting norm=MAX, which is not supported")
 
 
 def _node(proto: Any, opset: int) -> Node:

@@ -54,6 +54,17 @@ def of_input(value_info: Any, width: int) -> tuple[Shape, tuple[int, ...] | None
     return Shape((batch, *known), math.prod(known)), tuple(row) if row and all(row) else None
 
 
+def of_columns(value_info: Any) -> Shape:
+    """The shape of an input that goes into preprocessing, where no layer shows its width."""
+    stated = [each.dim_value for each in value_info.type.tensor_type.shape.dim]
+    if not stated or min(stated[1:], default=1) < 1:
+        refuse(f"The input {value_info.name}", "does not state how many columns it has")
+    shape = Shape((max(stated[0], 0) or OPEN_BATCH, *stated[1:]), math.prod(stated[1:]))
+    if len(stated) > 2:
+        refuse(f"The input {value_info.name}", f"is preprocessed, but is no table: it is {_describe(shape)}")
+    return shape
+
+
 def new_sizes(node: Node, sizes: tuple[int, ...], stated: list[int] | None) -> tuple[int, ...]:
     """After one of RESHAPES. `stated` is its shape, axes or order."""
     match node.op:
@@ -95,6 +106,11 @@ def reshaped(node: Node, shape: Shape, stated: list[int] | None) -> Shape:
 def expect_whole_rows(node: Node, shape: Shape, axis: int) -> None:
     if not shape.spans_a_row(axis):
         refuse(node.title, f"works along axis {axis} of {_describe(shape)}, not on each row as a whole")
+
+
+def expect_rows_of_a_matrix(node: Node, shape: Shape) -> None:
+    if shape.sizes[1:] != (shape.width,):
+        refuse(node.title, f"works on values of shape {_describe(shape)}, not on a table's rows")
 
 
 def expect_softmax_of_rows(node: Node, shape: Shape) -> None:

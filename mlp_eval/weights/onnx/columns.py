@@ -1,0 +1,205 @@
+"""Translates what an ONNX graph does to its columns, ahead of the network's first layer."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from mlp_eval.arrays import Array
+from mlp_eval.errors import FileError, listing
+from mlp_eval.files import limits
+from mlp_eval.graph.columns import Column, ColumnBuilder
+from mlp_eval.graph.preprocessing import Preprocessing
+from mlp_eval.weights.builder import Builder
+from mlp_eval.weights.onnx import encoders, formulas, rounding, shapes
+from mlp_eval.weights.onnx.constants import Constants
+from mlp_eval.weights.onnx.file import DOUBLE, FLOAT, INT32, INT64
+from mlp_eval.weights.onnx.formulas import Formula
+from mlp_eval.weights.onnx.layers import Layers
+from mlp_eval.weights.onnx.nodes import Node
+from mlp_eval.weights.onnx.shapes import Shape
+from mlp_eval.weights.tensors import checked, refuse
+
+FUNCTIONS = {"Log": "log", "Exp": "exp", "Sqrt": "sqrt", "Abs": "abs"}
+Value = tuple[list[Column], Shape]
+
+
+def preprocessing(
+    inputs: Sequence[Any], nodes: Sequence[Node], result: str, constants: Constants
+) -> Preprocessing:
+    """`inputs` are all that the file lists. If there are several, and each is one column, they name those."""
+    translator, stated = _Translator(constants), [shapes.of_columns(each) for each in inputs]
+    are_named = len(inputs) > 1 and all(shape.width == 1 for shape in stated)
+    for each, shape in zip(inputs, stated, strict=True):
+        columns = translator.builder.inputs([each.name] if are_named else None, shape.width)
+        translator.keep(each.name, (columns, shape), each.type.tensor_type.elem_type)
+    flowing = {*translator.columns, *(name for node in nodes for name in node.outputs)}
+    for part in formulas.with_formulas(nodes, result, flowing):
+        translator.add(part)
+    return translator.builder.finish("the graph's preprocessing", translator.columns[result])
+
+
+class _Translator:
+    def __init__(self, constants: Constants) -> None:
+        self.constants, self.builder, self.layers = constants, ColumnBuilder(), Layers(constants)
+        self.columns: dict[str, list[Column]] = {}  # of each value that depends on the data
+        self.types: dict[str, int] = {}  # likewise; FLOAT stands in where the type cannot matter
+        self._work = 0
+
+    def keep(self, name: str, value: Value, element_type: int) -> None:
+        limits.check(value[1].width, limits.FEATURES, "columns")
+        self.columns[name], self.constants.shapes[name] = value
+        self.types[name] = element_type
+
+    def add(self, part: Node | Formula) -> None:
+        if isinstance(part, Formula):
+            self.keep(part.nodes[-1].outputs[0], self._formula(part), self.types[part.source])
+            return
+        sources = [name for name in part.operands if name in self.columns]
+        self._count(sum(len(self.columns[name]) for name in sources) * max(1, encoders.key_count(part)))
+        if part.op not in ("Concat", "Add", "Sub", "Mul") and sources != part.inputs[:1]:
+            refuse(part.title, "takes the features where it should take a stored tensor")
+        values = self._split(part) if part.op == "Split" else [self._value(part, sources[0])]
+        element_type = self.types[sources[0]]
+        if part.op in ("Cast", "Scaler", "Normalizer", "OneHotEncoder", "LabelEncoder"):
+            element_type = part.attributes.get("to", FLOAT)
+        for name, value in zip(part.outputs, values, strict=False):
+            self.keep(name, value, element_type)
+
+    def _count(self, columns: int) -> None:
+        self._work += columns
+        limits.check(self._work, limits.COLUMNS_IN_ALL_STEPS, "columns in all steps")
+
+    def _value(self, node: Node, source: str) -> Value:
+        columns, shape, builder = self.columns[source], self.constants.shapes[source], self.builder
+        match node.op:
+            case "Concat":
+                return self._joined(node, source)
+            case "ArrayFeatureExtractor" | "Gather" | "Slice":
+                return self._picked(node, columns, shape)
+            case "ReduceSum" | "ReduceProd":
+                return self._reduced(node, columns, shape)
+            case "OneHotEncoder":
+                limits.check(shape.width * encoders.key_count(node), limits.FEATURES, "columns")
+                hot = encoders.one_hot(builder, node, self._whole(source))
+                return hot, Shape((*shape.sizes, len(hot) // shape.width), len(hot))
+            case "LabelEncoder":
+                return encoders.label_encoded(builder, node, columns), shape
+            case "Imputer":
+                return encoders.imputed(builder, node, columns), shape
+            case "Cast" if node.attributes["to"] in (INT32, INT64):
+                return self._whole(source), shape
+            case "Normalizer":
+                shapes.expect_rows_of_a_matrix(node, shape)
+                order = 1.0 if node.attributes["norm"] == b"L1" else 2.0
+                return builder.apply("normalize", node.op, columns, order=order), shape
+            case "MatMul":
+                shapes.expect_rows_of_a_matrix(node, shape)
+                matrix = checked(node.inputs[1], self.constants[node.inputs[1]]).astype(float)
+                offset = np.zeros(matrix.shape[-1])
+                columns = builder.apply("project", "projection", columns, matrix=matrix, offset=offset)
+                return columns, shape.with_width(len(columns))
+            case "Clip":
+                low, high = self._bound(node, "min", 1, -math.inf), self._bound(node, "max", 2, math.inf)
+                return builder.apply("clip", node.op, columns, low=low, high=high), shape
+            case op if op in FUNCTIONS:
+                return builder.apply(FUNCTIONS[op], op, columns), shape
+        # Scalers, arithmetic and changes of shape are as they are in a network.
+        self.layers.builder = Builder()
+        shape = self.layers.add(node, source, shape)
+        for step in self.layers.builder.steps:
+            columns = builder.apply(step.operation, step.name, columns, **step.parameters)
+        return columns, shape
+
+    def _whole(self, source: str) -> list[Column]:
+        columns = self.columns[source]
+        return rounding.truncated(self.builder, columns) if self.types[source] in (FLOAT, DOUBLE) else columns
+
+    def _bound(self, node: Node, attribute: str, position: int, default: float) -> Array:
+        stated = self.constants.setting(node, attribute, position)
+        return np.array([default if stated is None else stated.item()], float)
+
+    def _joined(self, node: Node, source: str) -> Value:
+        axis, first = node.attributes["axis"], self.constants.shapes[source]
+        joined: list[Column] = []
+        for name in node.inputs:
+            if name in self.columns:
+                shapes.expect_whole_rows(node, self.constants.shapes[name], axis)
+                joined += self.columns[name]
+            else:
+                joined += self._constant_column(node, name, self.columns[source][0])
+        return joined, first.with_width(len(joined), axis)
+
+    def _constant_column(self, node: Node, name: str, like: Column) -> list[Column]:
+        """PolynomialFeatures begins with a column of ones."""
+        sizes, value = self.constants.filled(name) or ((), 0)
+        if sizes[1:] != (1,):
+            refuse(node.title, "joins the columns to a stored tensor")
+        return self.builder.apply("affine", "constant", [like], factor=np.zeros(1), offset=np.array([value]))
+
+    def _picked(self, node: Node, columns: list[Column], shape: Shape) -> Value:
+        if node.op == "Slice":
+            axis, span = self.constants.slicing(node)
+            picked, keeps_axis = columns[span], True
+        else:
+            places = self.constants[node.inputs[1]]
+            self._count(places.size)
+            if not (places.size and -len(columns) <= places.min() <= places.max() < len(columns)):
+                raise FileError(f"{node.title} takes columns that are not among its {len(columns)}.")
+            if node.op == "Gather" and places.ndim > 1:
+                refuse(node.title, "arranges the columns along several axes")
+            axis = node.attributes.get("axis", 0) if node.op == "Gather" else -1
+            picked = [columns[at] for at in places.ravel().tolist()]
+            keeps_axis = node.op != "Gather" or places.ndim == 1
+        shapes.expect_whole_rows(node, shape, axis)
+        if not picked:
+            refuse(node.title, "leaves no columns")
+        return picked, shape.with_width(len(picked), axis) if keeps_axis else shape.without(axis)
+
+    def _split(self, node: Node) -> list[Value]:
+        columns, shape = self.columns[node.inputs[0]], self.constants.shapes[node.inputs[0]]
+        axis, stated = node.attributes.get("axis", 0), self.constants.setting(node, "split", 1)
+        shapes.expect_whole_rows(node, shape, axis)
+        sizes = [len(columns) // len(node.outputs)] * len(node.outputs) if stated is None else stated.tolist()
+        if len(sizes) != len(node.outputs) or min(sizes) < 1 or sum(sizes) != len(columns):
+            refuse(node.title, f"splits {len(columns)} columns into parts of {listing(sizes)}")
+        spans = pairwise(accumulate(sizes, initial=0))
+        return [(columns[start:end], shape.with_width(end - start, axis)) for start, end in spans]
+
+    def _reduced(self, node: Node, columns: list[Column], shape: Shape) -> Value:
+        axes = self.constants.integers(node, "axes", 1)
+        if not axes or len(axes) > 1:
+            refuse(node.title, "works along several axes")
+        shapes.expect_whole_rows(node, shape, axes[0])
+        if len(columns) > 1 and node.op == "ReduceProd":
+            columns = self.builder.apply("products", "product", columns, factors=np.arange(shape.width)[None])
+        elif len(columns) > 1:
+            ones = np.ones((shape.width, 1))
+            columns = self.builder.apply("project", "sum", columns, matrix=ones, offset=np.zeros(1))
+        keeps_axis = node.attributes.get("keepdims", 1)
+        return columns, shape.with_width(1, axes[0]) if keeps_axis else shape.without(axes[0])
+
+    def _formula(self, formula: Formula) -> Value:
+        columns, shape = self.columns[formula.source], self.constants.shapes[formula.source]
+        last = formula.nodes[-1]
+        if [node.op for node in formula.nodes] == ["LabelEncoder", "Cast", "Where"] and shape.width == 1:
+            return encoders.imputed_text(self.builder, formula.nodes, columns[0], self.constants), shape
+        if last.op == "Where" and last.inputs[1:] == [formula.source] * 2:
+            return columns, shape
+        shapes.expect_rows_of_a_matrix(last, shape)
+        self._count(formulas.PROBE_ROWS * shape.width * len(formula.nodes))
+        operation, parameters, is_flat = formulas.recognised(formula, shape.width, self.constants)
+        if operation == "quantile":
+            columns = self._ready_for_ties(last, formula.source, parameters["quantiles"])
+        columns = self.builder.apply(operation, operation, columns, **parameters)
+        return columns, Shape((1, math.prod(shape.sizes)), shape.width) if is_flat else shape
+
+    def _ready_for_ties(self, node: Node, source: str, quantiles: Array) -> list[Column]:
+        """The rank jumps at a value that is several quantiles, so there the last bit counts."""
+        columns, has_ties = self.columns[source], (np.diff(quantiles) == 0).any(axis=1)
+        if any(is_tied and column.origin is None for column, is_tied in zip(columns, has_ties, strict=True)):
+            refuse(node.title, "ranks computed values that repeat, where rounding decides the result")
+        is_rounded = has_ties.any() and self.types[source] != DOUBLE
+        return rounding.as_float32(self.builder, columns) if is_rounded else columns
