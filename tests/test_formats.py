@@ -128,8 +128,15 @@ def test_a_sheet_keeps_its_types_wherever_the_table_starts():
     assert read("book", Labels((0, 4, 5), True, "ids"))[1] == ["8", "2020-01-03", "a;b\nc"]
     with pytest.raises(mlp_eval.FileError, match=r"row 7 of the sheet, column amount is empty.*--fill"):
         read("book", Numbers((1,)))
-    with pytest.raises(mlp_eval.FileError, match="row 5 of the sheet, column note: '1,5' is not a number"):
+    with pytest.raises(mlp_eval.FileError, match=r"row 5 of the sheet, column note: .*'1,5'"):
         read("book", Numbers((5,)))
+
+
+def test_a_mark_in_a_text_cell_is_read_only_where_it_is_clear():
+    rows = [["a", "b"], [1.234, "1,5"], [2.5, "1,234"], ["1.234,5", 1.234]]
+    assert read(workbook(only=rows), Numbers((0, 1))) == [[1.234, 1.5], [2.5, 1.234], [1234.5, 1.234]]
+    with pytest.raises(mlp_eval.FileError, match=r"row 2 of the sheet, column b.*decimals or thousands"):
+        read(workbook(only=[rows[0], rows[2]]), Numbers((0, 1)))
 
 
 def test_a_sheet_is_never_picked_by_guess(model):

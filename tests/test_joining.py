@@ -85,6 +85,13 @@ def test_an_index_is_an_id_unless_it_may_have_been_reset():
         correct(data.reset_index(drop=True), labels, index=True)
 
 
+def test_a_frames_index_may_be_the_id():
+    data, labels = tables(id=np.arange(ROWS))
+    labels.iloc[SHUFFLED].to_csv("labels.csv", index=False)
+    dataset = mlp_eval.load_data(data.set_index("id"), labels="labels.csv")
+    assert mlp_eval.evaluate(passthrough(2), dataset).correct == ROWS
+
+
 def test_a_shared_column_that_is_no_id_is_only_checked():
     data, labels = tables(weight=RANDOM.random(ROWS))
     options = {"ignore_column": "weight", "label_column": "label"}

@@ -13,13 +13,14 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.categories import GAP_SPELLINGS, Categories
 from mlp_eval.data.source import Numbers
+from mlp_eval.data.tables.numbers import NumberFormat, is_number
 from mlp_eval.data.tables.table import EXACT_WHOLES
 from mlp_eval.errors import FileError
 
 Column = Any
 Place = Callable[[int], str]  # names the cell at a position in the column
 
-TRUTHS = {"true": 1.0, "false": 0.0}
+PLAIN_MARKS = NumberFormat("\t", [], list)  # with a decimal point, and nothing to show another
 OTHER_SPELLING = {"True": "1", "False": "0", "1": "True", "0": "False"}  # Python takes these for equal
 
 
@@ -35,26 +36,23 @@ def text_of(cell: Any) -> str:
     return "" if text in ("None", "nan", "NaN", "<NA>", "NaT") else text
 
 
-def number_of(text: str) -> float | None:
-    """NaN for a gap, and None for any other text that is no number."""
-    text = text.strip()
-    if text in GAP_SPELLINGS:
-        return math.nan
-    try:
-        return None if "_" in text else float(text)
-    except ValueError:
-        return TRUTHS.get(text.lower())
+def number_of(cell: Any, marks: NumberFormat) -> float | None:
+    """NaN for a gap, and None for anything else that is no number."""
+    if isinstance(cell, (float, np.floating)):
+        return float(cell)
+    text = text_of(cell).strip()
+    return math.nan if text in GAP_SPELLINGS else marks.read(text)
 
 
 def values_of(column: Column) -> list[Any]:
     return list(column.to_list() if hasattr(column, "to_list") else column.tolist())
 
 
-def as_numbers(column: Column, place: Place, takes_gaps: bool) -> Array:
+def as_numbers(column: Column, place: Place, takes_gaps: bool, marks: NumberFormat) -> Array:
     """Numbers keep their type, so that bytes stay bytes."""
     numbers = _plain_numbers(column)
     if numbers is None:
-        numbers = _converted(column, lambda cell: _number(text_of(cell)), float, place)
+        numbers = _converted(column, lambda cell: _number(cell, marks), float, place)
     if numbers.dtype.kind == "f":
         is_faulty = np.isinf(numbers) if takes_gaps else ~np.isfinite(numbers)
         if is_faulty.any():
@@ -65,14 +63,16 @@ def as_numbers(column: Column, place: Place, takes_gaps: bool) -> Array:
     return numbers
 
 
-def as_requested(request: Numbers, columns: Iterable[tuple[Column, Place]]) -> Array:
+def as_requested(
+    request: Numbers, columns: Iterable[tuple[Column, Place]], marks: NumberFormat = PLAIN_MARKS
+) -> Array:
     """Rows of numbers, from the requested columns."""
     categories, converted = dict(request.categories), []
     for position, (column, place) in enumerate(columns):
         if position in categories:
             converted.append(_as_codes(column, place, categories[position]))
         else:
-            converted.append(as_numbers(column, place, takes_gaps=position in request.gaps))
+            converted.append(as_numbers(column, place, position in request.gaps, marks))
     return np.stack(converted).T
 
 
@@ -103,12 +103,13 @@ def _plain_numbers(column: Column) -> Array | None:
     return None
 
 
-def _number(text: str) -> float:
-    if (number := number_of(text)) is None:
-        raise ValueError(
-            f"{text[:40]!r} is not a number. If training encoded it, give the encoder with --preprocess."
-        )
-    return number
+def _number(cell: Any, marks: NumberFormat) -> float:
+    if (number := number_of(cell, marks)) is not None:
+        return number
+    text = text_of(cell)[:40]
+    if is_number(text):
+        raise ValueError(f"the mark in the text {text!r} may be for decimals or thousands. Store a number.")
+    raise ValueError(f"{text!r} is not a number. If training encoded it, give the encoder with --preprocess.")
 
 
 def _converted(column: Column, convert: Callable[[Any], Any], dtype: type, place: Place) -> Array:

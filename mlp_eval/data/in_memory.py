@@ -22,8 +22,20 @@ def has_named_columns(values: Any) -> bool:
 def open_held(values: Any, options: DataOptions) -> Source:
     if hasattr(values, "to_frame") and all(isinstance(name, str) for name in getattr(values, "index", [0])):
         values = values.to_frame().T  # a Series that is one row
+    if options.labels and has_named_columns(values):
+        values = _with_id_of_index(values)
     picks_columns = is_frame(values) and (options.label_column or options.ignore_column)
     return _frame(values, "arrays") if has_named_columns(values) or picks_columns else _array(values)
+
+
+def _with_id_of_index(frame: Any) -> Any:
+    """An id that pandas holds as the index must still tie the rows to those of a labels file."""
+    from mlp_eval.data.tables.frame import Frame
+
+    name = getattr(getattr(frame, "index", None), "name", None)
+    if not isinstance(name, str) or name in frame.columns or not Frame(frame.index.to_frame()).is_id(0):
+        return frame
+    return frame.assign(**{name: frame.index})
 
 
 def open_held_labels(values: Any, options: DataOptions) -> Source:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.data.cells import (
+    PLAIN_MARKS,
     Column,
     Place,
     as_numbers,
@@ -20,6 +21,7 @@ from mlp_eval.data.cells import (
 )
 from mlp_eval.data.parts import sample_rows, sample_spans
 from mlp_eval.data.source import Labels, Numbers, Parts, Request
+from mlp_eval.data.tables.numbers import NumberFormat
 from mlp_eval.data.tables.table import Cell, Table
 from mlp_eval.errors import FileError
 
@@ -28,7 +30,11 @@ CELLS_IN_A_PART = 1_000_000  # each column of each part has a cost of its own
 
 
 class HeldTable(Table):
-    def __init__(self, name: str, header: list[str] | None, columns: list[Column]) -> None:
+    def __init__(
+        self, name: str, header: list[str] | None, columns: list[Column], marks: NumberFormat = PLAIN_MARKS
+    ) -> None:
+        """`marks` are those of any numbers that are stored as text."""
+        self.marks = marks
         self.name, self.header, self.columns, self.width = name, header, columns, len(columns)
 
     @property
@@ -43,11 +49,10 @@ class HeldTable(Table):
 
     def tally(self, at: int) -> Counter[Cell]:
         tally: Counter[Cell] = Counter()
-        texts = map(text_of, values_of(self.columns[at][_spread(self.height, sample_rows(self.width))]))
-        for text, count in Counter(texts).items():
-            number = number_of(text)
+        for cell in values_of(self.columns[at][_spread(self.height, sample_rows(self.width))]):
+            number = number_of(cell, self.marks)
             if number is None or not math.isnan(number):
-                tally[text.strip() if number is None else number] += count
+                tally[text_of(cell).strip() if number is None else number] += 1
         return tally
 
     def first_cells(self, at: int) -> list[str]:
@@ -70,7 +75,10 @@ class HeldTable(Table):
             chosen = _spread(self.height, rows)
             needed = {at for each in requests if isinstance(each, (Numbers, Labels)) for at in each.columns}
             columns = [column[chosen] if at in needed else () for at, column in enumerate(self.columns)]
-            return [HeldTable(self.name, None, columns)._read(each, slice(0, None)) for each in requests]
+            return [
+                HeldTable(self.name, None, columns, self.marks)._read(each, slice(0, None))
+                for each in requests
+            ]
         return None
 
     def _read(self, request: Request, span: slice) -> Array:
@@ -78,7 +86,7 @@ class HeldTable(Table):
             return np.stack([self._labels(request, at, span) for at in request.columns], axis=1)
         assert isinstance(request, Numbers)
         columns = ((self.columns[at][span], self._place(at, span.start)) for at in request.columns)
-        return as_requested(request, columns)
+        return as_requested(request, columns, self.marks)
 
     def _labels(self, request: Labels, at: int, span: slice) -> Array:
         cells, place = self.columns[at][span], self._place(at, span.start)
@@ -86,7 +94,7 @@ class HeldTable(Table):
             return as_texts(cells)
         is_several = len(request.columns) > 1
         if is_several or (not request.as_text and np.asarray(cells[:1]).dtype.kind in "biuf"):
-            labels = as_numbers(cells, place, takes_gaps=True)
+            labels = as_numbers(cells, place, takes_gaps=True, marks=self.marks)
             is_gap = labels != labels
         else:
             labels = as_texts(cells)

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,6 +18,7 @@ from mlp_eval.data.options import DataOptions
 from mlp_eval.data.tables.header import FirstRows
 from mlp_eval.data.tables.held_table import HeldTable
 from mlp_eval.data.tables.layout import LEADING_ROWS
+from mlp_eval.data.tables.numbers import NumberFormat, is_number
 from mlp_eval.errors import FileError, MissingFacts, Question, UsageError, listing
 from mlp_eval.files import calamine_process, limits
 from mlp_eval.files.content import read_whole
@@ -26,7 +28,7 @@ MEMORY_PER_UNPACKED_BYTE = 6  # a cell is held several times on its way out of c
 
 
 class Sheet(HeldTable):
-    """Its cells have types of their own, so no separator or decimal mark has to be worked out."""
+    """Its cells have types of their own, so a decimal mark in a text has no bearing on a true number."""
 
     def __init__(self, name: str, rows: list[list[Any]], top: int, named_columns: Iterable[str]) -> None:
         """`top` rows of the sheet lie above `rows`."""
@@ -40,7 +42,9 @@ class Sheet(HeldTable):
         if not body or (len(filled) == 1 < first.width and not any(first.is_numeric)):
             raise FileError("it has 0 rows below its first lines, which are titles or a header.")
         self._lines = [line for line, _ in body]
-        super().__init__(name, header, list(map(_typed, zip(*(row for _, row in body), strict=True))))
+        columns = list(map(_typed, zip(*(row for _, row in body), strict=True)))
+        marks = NumberFormat("\t", first.is_numeric, partial(_text_cells, columns))
+        super().__init__(name, header, columns, marks)
         self.is_numeric = first.is_numeric
 
     def take_first_row_as_header(self) -> None:
@@ -58,6 +62,15 @@ def _is_filled(cell: Any) -> bool:
 
 def _typed(cells: tuple[Any, ...]) -> Array:
     return np.array(cells, float if set(map(type, cells)) <= {float, type(None)} else object)
+
+
+def _text_cells(columns: list[Array]) -> list[bytes]:
+    """The cells that are stored as text, and no others, as one block of a table with tabs."""
+    rows = (
+        "\t".join(cell.strip() if isinstance(cell, str) and is_number(cell) else "" for cell in row)
+        for row in zip(*columns, strict=True)
+    )
+    return ["\n".join(rows).encode()]
 
 
 def open_workbook(path: str, options: DataOptions) -> Sheet:
