@@ -15,7 +15,7 @@ from test_onnx import FEATURES, LAYERS, Net, assert_computes, reference
 import mlp_eval
 from mlp_eval.graph.columns import ColumnBuilder
 from mlp_eval.graph.executor import run
-from mlp_eval.weights.onnx import rounding
+from mlp_eval.weights.onnx import chain, rounding
 
 FOLDER = FIXTURES / "skl2onnx"
 TABLE = FOLDER / "table.csv"
@@ -127,9 +127,9 @@ def test_blocks_of_columns_do_not_say_which_is_which():
     net = Net()
     path = net.save(net.logits(net.Concat("b", "a", axis=1)), inputs={"a": [None, 2], "b": [None, 4]})
     with pytest.raises(mlp_eval.MissingFacts, match=r"(?s)--feature-names.*a \(2\), b \(4\)"):
-        mlp_eval.predict(mlp_eval.load_model(path, scale="none"), FEATURES)
-    model = mlp_eval.load_model(path, scale="none").answered("feature-names")
-    assert_computes(model, probabilities(LAYERS, np.roll(FEATURES, -2, axis=1)))
+        mlp_eval.load_model(path, scale="none")
+    model = chain.read(Path(path).read_bytes(), path)
+    np.testing.assert_array_equal(run(model.preprocessing.graph, FEATURES), np.roll(FEATURES, -2, axis=1))
 
 
 def classifier(net, function, weights=WEIGHTS, bias=BIAS):

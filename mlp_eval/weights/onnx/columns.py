@@ -46,10 +46,11 @@ class _Translator:
         self.constants, self.builder, self.layers = constants, ColumnBuilder(), Layers(constants)
         self.columns: dict[str, list[Column]] = {}  # of each value that depends on the data
         self.types: dict[str, int] = {}  # likewise; FLOAT stands in where the type cannot matter
-        self._work = 0
+        self._work = self._kept = 0
 
     def keep(self, name: str, value: Value, element_type: int) -> None:
-        limits.check(value[1].width, limits.FEATURES, "columns")
+        self._kept += len(value[0])
+        limits.check(self._kept, limits.COLUMNS_OF_ONNX_VALUES, "columns in all operations")
         self.columns[name], self.constants.shapes[name] = value
         self.types[name] = element_type
 
@@ -58,7 +59,9 @@ class _Translator:
             self.keep(part.nodes[-1].outputs[0], self._formula(part), self.types[part.source])
             return
         sources = [name for name in part.operands if name in self.columns]
-        self._count(sum(len(self.columns[name]) for name in sources) * max(1, encoders.key_count(part)))
+        width = sum(len(self.columns[name]) for name in sources)
+        limits.check(width, limits.FEATURES, "columns")
+        self._count(width * max(1, encoders.key_count(part)))
         if part.op not in ("Concat", "Add", "Sub", "Mul") and sources != part.inputs[:1]:
             refuse(part.title, "takes the features where it should take a stored tensor")
         values = self._split(part) if part.op == "Split" else [self._value(part, sources[0])]
@@ -145,7 +148,7 @@ class _Translator:
             picked, keeps_axis = columns[span], True
         else:
             places = self.constants[node.inputs[1]]
-            self._count(places.size)
+            limits.check(places.size, limits.FEATURES, "columns")
             if not (places.size and -len(columns) <= places.min() <= places.max() < len(columns)):
                 raise FileError(f"{node.title} takes columns that are not among its {len(columns)}.")
             if node.op == "Gather" and places.ndim > 1:
