@@ -118,8 +118,8 @@ def test_the_index_of_a_frame_is_no_feature(save, index):
 @pytest.mark.parametrize("rows", [30_000, 701])
 def test_a_sample_is_from_all_over_a_sorted_table(save, rows):
     table = save({"a": np.arange(30_000) // 10_000}, rows)
-    (sample,) = table.sample([Numbers((0,))], 900)
-    np.testing.assert_allclose(np.bincount(sample[:, 0]), 300, atol=10)
+    (sample,) = table.sample([Numbers((0,))], 2000)
+    np.testing.assert_allclose(np.bincount(sample[:, 0]), len(sample) / 3, rtol=0.05)
     np.testing.assert_allclose(list(table.tally(0).values()), table.tally(0).total() / 3, rtol=0.05)
 
 

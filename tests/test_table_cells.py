@@ -18,7 +18,7 @@ from mlp_eval import FileError
 from mlp_eval.categories import GAP_SPELLINGS, Categories
 from mlp_eval.data.parts import joined
 from mlp_eval.data.source import Labels, Numbers
-from mlp_eval.data.tables import arrow_parser, lines, quick_parsers, text_table
+from mlp_eval.data.tables import arrow_parser, quick_parsers, text_table
 from mlp_eval.data.tables.parser import Parser
 from mlp_eval.data.tables.text_table import TextTable
 
@@ -42,7 +42,7 @@ def decline(*_):
 @pytest.fixture
 def by_each_parser(monkeypatch):
     """What NumPy's parser, pyarrow's, and the one that goes cell by cell make of a table."""
-    monkeypatch.setattr(lines, "BLOCK_BYTES", 600)
+    monkeypatch.setattr(text_table, "BLOCK_BYTES", 600)
     monkeypatch.setattr(text_table, "FIRST_BLOCK_LINES", 3)
 
     def outcomes(open_table, *requests):

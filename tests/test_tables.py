@@ -6,7 +6,7 @@ import pytest
 from helpers import passthrough, probabilities, random_layers, saved_model, write_csv
 
 import mlp_eval
-from mlp_eval.data.tables import lines
+from mlp_eval.data.tables import text_table
 
 ROWS = [
     ["0.5", "-1.25", "3", "1"],
@@ -109,13 +109,13 @@ def test_gzip():
 
 
 def test_blocks_end_anywhere(monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(text_table, "BLOCK_BYTES", 200)
     rows = with_column("note", ['"two\nlines, and a ""quote"""'] * 400, [HEADER, *ROWS * 100])
     assert_clean(read(table(rows), ignore_column="note"), times=100)
 
 
 def test_whole_numbers_may_give_way_to_others(monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(text_table, "BLOCK_BYTES", 50)
     rows = [[1, 2, 0]] * 100 + [[300, 2, 0]] * 10 + [[1.5, 1.25, 0]] * 10 + [[-1, -2, 0]] * 10
     found, _ = read(table([["a", "b", "label"], *(map(str, row) for row in rows)]), passthrough(2))
     np.testing.assert_allclose(found, probabilities([(np.eye(2), 0)], np.array(rows)[:, :2]), atol=1e-6)
@@ -252,7 +252,7 @@ def test_a_quoted_cell_may_be_long_or_have_line_breaks(note, row):
     ],
 )
 def test_a_mark_that_shows_late_counts_as_if_it_came_first(monkeypatch, cells, expected):
-    monkeypatch.setattr(lines, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(text_table, "BLOCK_BYTES", 100)
     plain = "3;0;1\n" * 300
     content = "a;b;label\n" + "".join(f"{plain}{cell};0;1\n" for cell in cells)
     if expected is None:

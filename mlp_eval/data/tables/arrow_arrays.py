@@ -54,10 +54,19 @@ def _is_plain_number(kind: Any) -> bool:
     return kind.id in PLAIN_NUMBERS
 
 
+def copied(pieces: list[Any]) -> Any:
+    """The pieces of a column as one, which keeps no batch alive. A dictionary's cells become a list."""
+    if not isinstance(pieces[0], list) and not types.is_dictionary(pieces[0].type):
+        return pyarrow.concat_arrays(pieces)
+    return [cell for piece in pieces for cell in cells_of(piece)]
+
+
 def as_cells(batch: dict[int, Any], text_columns: set[int]) -> Cells:
     texts, numbers = {}, {}
     for at, column in batch.items():
-        if at in text_columns or not _is_plain_number((column := _widened(column)).type):
+        if isinstance(column, list):
+            texts[at] = Texts.of(column)
+        elif at in text_columns or not _is_plain_number((column := _widened(column)).type):
             texts[at] = as_texts(column)
         else:
             numbers[at] = column
@@ -67,6 +76,8 @@ def as_cells(batch: dict[int, Any], text_columns: set[int]) -> Cells:
 
 def _widened(column: Any) -> Any:
     """Booleans, half floats and decimals as plain numbers. Any other column stays as it is."""
+    if _is_plain_number(column.type):
+        return column
     if types.is_decimal(column.type):  # Arrow's own conversion does not give the nearest float
         return column.cast(pyarrow.string()).cast(pyarrow.float64())
     is_narrow = types.is_boolean(column.type) or types.is_float16(column.type)
@@ -76,7 +87,7 @@ def _widened(column: Any) -> Any:
 def as_texts(column: Any) -> Texts:
     if not types.is_dictionary(column.type):
         if not (_is_plain_number(column.type) or str(column.type) in ("string", "large_string", "bool")):
-            return Texts.of(list(map(_as_text, column.to_pylist())))
+            return Texts.of(cells_of(column))
         column = column.dictionary_encode()
     dictionary, places = column.dictionary, as_matrix([column.indices])[:, 0]
     places = np.nan_to_num(places, nan=len(dictionary)).astype(np.intp)
@@ -89,8 +100,13 @@ def as_texts(column: Any) -> Texts:
     )
 
 
-def texts_of(column: Any) -> list[str]:
-    return [_as_text(value) or "" for value in column.to_pylist()]
+def cells_of(column: Any) -> list[str | None]:
+    if isinstance(column, list):
+        return column
+    if not types.is_dictionary(column.type):
+        return list(map(_as_text, column.to_pylist()))
+    distinct, places = as_texts(column)  # so that a long text is held once
+    return [distinct[place] for place in places.tolist()]
 
 
 def _as_text(value: Any) -> str | None:

@@ -32,7 +32,7 @@ class ArrowFile(ABC):
     def _opened(self) -> Iterator[Any]:
         """Never mapped into memory, since a file that is then cut short would kill the process."""
         source = pyarrow.OSFile(self.file.name) if self._held is None else pyarrow.BufferReader(self._held)
-        with self.file.unchanged(), source:
+        with source:
             yield source
 
     def _expect_no_bomb(self, unpacked_bytes: int) -> None:
@@ -72,7 +72,7 @@ class ParquetFile(ArrowFile):
             )
             # A reader of several row groups keeps the buffers of those that it has finished.
             for group in range(self._metadata.num_row_groups):
-                for batch in parquet.iter_batches(rows, [group], names):
+                for batch in parquet.iter_batches(rows, [group], names, use_threads=False):
                     yield list(map(batch.column, names))
 
 
@@ -93,7 +93,7 @@ class IpcFile(ArrowFile):
 
     def _reader(self, source: Any, fields: Sequence[int]) -> Any:
         source.seek(0)
-        options = pyarrow.ipc.IpcReadOptions(included_fields=list(fields))
+        options = pyarrow.ipc.IpcReadOptions(included_fields=list(fields), use_threads=False)
         return (pyarrow.ipc.open_file if self.is_by_column else pyarrow.ipc.open_stream)(
             source, options=options
         )

@@ -26,7 +26,11 @@ def parse_with_arrow(block: bytes, columns: Columns) -> Cells:
         pyarrow.BufferReader(owned_by_arrow(block if block[:1].isascii() else b"\n" + block)),
         csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=names),
         csv.ParseOptions(delimiter=columns.separator, newlines_in_values=has_quotes),
-        csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=NULLS),
+        csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=NULLS if columns.may_have_gaps else [],
+        ),
     )
     (batch,) = table.to_batches()
     if has_quotes and (
@@ -37,7 +41,11 @@ def parse_with_arrow(block: bytes, columns: Columns) -> Cells:
 
     def numbers(some: Sequence[int]) -> Array:
         values = as_matrix([parsed[at] for at in some])
-        if b"(" in block and np.isnan(values).sum() != sum(parsed[at].null_count for at in some):
+        if (
+            columns.may_have_gaps
+            and b"(" in block
+            and np.isnan(values).sum() != sum(parsed[at].null_count for at in some)
+        ):
             raise ValueError("pyarrow takes nan(1) for a number")
         return values
 

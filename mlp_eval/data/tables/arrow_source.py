@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from mlp_eval.arrays import Array
-from mlp_eval.data.parts import SAMPLE_SPANS, joined, sample_rows
+from mlp_eval.data.parts import sample_rows, sample_spans
 from mlp_eval.data.source import Parts, Request
-from mlp_eval.data.tables.arrow_arrays import as_cells, is_flat, is_text, texts_of
+from mlp_eval.data.tables.arrow_arrays import as_cells, cells_of, copied, is_flat, is_text
 from mlp_eval.data.tables.arrow_files import ArrowFile
 from mlp_eval.data.tables.cells import BadCell, CellReader
 from mlp_eval.data.tables.lines import printable
@@ -21,6 +21,7 @@ from mlp_eval.files import limits
 from mlp_eval.files.faults import reading
 
 FIRST_ROWS = 60
+SHOWN_CHARACTERS = 1000
 BATCH_VALUES = 1 << 20  # larger batches leave the cache; smaller ones cost more calls
 MOST_BATCH_ROWS = 1 << 16
 UNNAMED_INDEX = r"__index_level_\d+__"
@@ -43,7 +44,7 @@ class ArrowTable(Table):
         self._names, self._types = ([each[field] for field in self._fields] for each in (names, types))
         self.header = ["" if re.fullmatch(UNNAMED_INDEX, name) else name.strip() for name in self._names]
         self._name_counts = Counter(names)
-        self._samples: dict[int, list[str]] = {}
+        self._samples: dict[int, Any] = {}
         # Text in a typed file was written by a program, so its decimal mark is a dot.
         self._read_number = NumberFormat(",", [], lambda: ()).read
         self._readable = [at for at in range(self.width) if not self._refusal(at)]
@@ -94,41 +95,47 @@ class ArrowTable(Table):
         columns = sorted(columns, key=self._fields.__getitem__)
         rows = max(1, min(rows, MOST_BATCH_ROWS, BATCH_VALUES // len(columns)))
         with reading(self.name):
-            for arrays in self._stored.batches([self._fields[at] for at in columns], rows):
+            batches = self._stored.batches([self._fields[at] for at in columns], rows)
+            for arrays in self._stored.file.watched(batches):
                 yield dict(zip(columns, arrays, strict=True))
-
-    def _sample_batches(self, columns: Sequence[int], rows: int) -> Iterator[dict[int, Any]]:
-        """The same share of every batch, since neither format can go straight to a row."""
-        total, seen, taken = self._stored.rows, 0, 0
-        for batch in self._batches(columns, total if total <= rows else total // SAMPLE_SPANS):
-            seen += len(batch[columns[0]])
-            if length := min(seen, -(-seen * rows // total)) - taken:
-                yield {at: array[:length] for at, array in batch.items()}
-                taken += length
 
     def sample(self, requests: Sequence[Request], rows: int) -> list[Array] | None:
         reader = CellReader(requests, self.is_numeric, self._read_number)
         with suppress(BadCell):  # a whole pass knows its row
-            batches = self._sample_batches(reader.columns, rows)
-            return joined([reader.arrays(as_cells(batch, reader.text_columns)) for batch in batches])
+            return reader.arrays(as_cells(self._sampled(reader.columns), reader.text_columns))
         return None
 
     def tally(self, at: int) -> Counter[Cell]:
         return Counter() if self._refusal(at) else tally_of(self._sample_cells(at), self._read_number)
 
     def _sample_cells(self, at: int) -> list[str]:
-        if at not in self._samples:
-            columns = [at] if self._stored.is_by_column else self._readable
-            self._samples |= {each: [] for each in columns}
-            for batch in self._sample_batches(columns, sample_rows(len(columns))):
-                for each, array in batch.items():
-                    self._samples[each] += texts_of(array)
-        return self._samples[at]
+        return [cell or "" for cell in cells_of(self._sampled([at])[at])]
+
+    def _sampled(self, columns: Sequence[int]) -> dict[int, Any]:
+        """The same rows of each column. Neither format can go straight to a row, so they are kept."""
+        if missing := [at for at in columns if at not in self._samples]:
+            missing = missing if self._stored.is_by_column else sorted({*missing, *self._readable})
+            wanted = sample_spans(self._stored.rows, sample_rows(self.width))
+            pieces: dict[int, list[Any]] = {at: [] for at in missing}
+            start = 0
+            for batch in self._batches(missing, MOST_BATCH_ROWS):
+                stop = start + len(batch[missing[0]])
+                here = [span for span in wanted if span.start < stop and span.stop > start]
+                for at, array in batch.items() if here else ():
+                    pieces[at].append(
+                        copied([array[max(0, span.start - start) : span.stop - start] for span in here])
+                    )
+                start = stop
+            self._samples |= {at: copied(pieces[at]) for at in missing}
+        return {at: self._samples[at] for at in columns}
 
     def first_cells(self, at: int) -> list[str]:
         if self._refusal(at):
             return [str(self._types[at])]
-        return [printable(cell).removesuffix(".0") for cell in texts_of(self._first_batch[at])]
+        return [
+            printable((cell or "")[:SHOWN_CHARACTERS]).removesuffix(".0")
+            for cell in cells_of(self._first_batch[at])
+        ]
 
     @cached_property
     def _first_batch(self) -> dict[int, Any]:

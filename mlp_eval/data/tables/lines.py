@@ -11,7 +11,6 @@ import numpy as np
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 
-BLOCK_BYTES = 2 << 20
 LONGEST_QUOTE = 1 << 20  # a quote that is still open after so many bytes of lines is a stray one
 
 Row = tuple[int, list[str]]  # a line number, and the cells
@@ -20,7 +19,7 @@ Row = tuple[int, list[str]]  # a line number, and the cells
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
 
 
-def read_blocks(file: IO[bytes], first_size: int, size: int | None = None) -> Iterator[bytes]:
+def read_blocks(file: IO[bytes], first_size: int, size: int) -> Iterator[bytes]:
     """Blocks of whole lines, which do not end inside a quoted cell."""
     held, wanted = b"", first_size
     while chunk := file.read(wanted):
@@ -32,7 +31,7 @@ def read_blocks(file: IO[bytes], first_size: int, size: int | None = None) -> It
         if end:
             yield held[:end]
             held = held[end:]
-        wanted = max(size or BLOCK_BYTES, len(held))
+        wanted = max(size, len(held))
     if held:
         yield held
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.data.source import Labels, Request
+from mlp_eval.data.source import Labels, Numbers, Request
 from mlp_eval.data.tables.cells import BadCell, CellReader, Cells, Texts
 from mlp_eval.data.tables.layout import Layout
 from mlp_eval.data.tables.lines import split_rows, tidied
@@ -31,7 +31,8 @@ class Parser:
     ) -> None:
         self.layout, self.numbers, self._is_large = layout, numbers, is_large
         self._reader = reader = CellReader(requests, layout.is_numeric, numbers.read)
-        self._columns = Columns(layout.separator, layout.width, reader.columns, [])
+        may_have_gaps = any(isinstance(each, Numbers) and each.gaps for each in requests)
+        self._columns = Columns(layout.separator, layout.width, reader.columns, [], may_have_gaps)
         self._read_as_text(reader.text_columns)
         self._are_bytes, self._has_marks = True, False
         # An empty row is no row. With labels it cannot pass for one that is all gaps.

@@ -24,6 +24,7 @@ class Columns(NamedTuple):
     width: int
     numbers: list[int]
     texts: list[int]
+    may_have_gaps: bool
 
 
 QuickParser = Callable[[bytes, Columns], Cells]
