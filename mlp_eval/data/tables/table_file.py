@@ -16,8 +16,7 @@ class TableFile:
     def __init__(self, name: str, open_bytes: OpenBytes | None) -> None:
         self.name = name
         self._opened = None if open_bytes else os.stat(name)
-        self.open: Part = TypeVar("Part")
-OpenBytes = open_bytes or (lambda: open_unpacked(name))
+        self.open: OpenBytes = open_bytes or (lambda: open_unpacked(name))
         with self.open() as file:
             self.is_plain = not open_bytes and is_plain(file)
             # A compressed file can only seek by unpacking all that comes before.
