@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from helpers import FIXTURES, probabilities
+from helpers import FIXTURES, logits, probabilities
 from onnx import TensorProto, helper
 from scipy.special import expit, softmax
 from test_onnx import FEATURES, LAYERS, Net, assert_computes, reference
@@ -129,7 +129,8 @@ def test_blocks_of_columns_do_not_say_which_is_which():
     with pytest.raises(mlp_eval.MissingFacts, match=r"(?s)--feature-names.*a \(2\), b \(4\)"):
         mlp_eval.load_model(path, scale="none")
     model = chain.read(Path(path).read_bytes(), path)
-    np.testing.assert_array_equal(run(model.preprocessing.graph, FEATURES), np.roll(FEATURES, -2, axis=1))
+    expected = logits(LAYERS, np.roll(FEATURES, -2, axis=1))
+    np.testing.assert_allclose(run(model.graph, FEATURES), expected, atol=1e-5)
 
 
 def classifier(net, function, weights=WEIGHTS, bias=BIAS):
