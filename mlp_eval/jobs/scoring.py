@@ -50,10 +50,12 @@ class Pass:
         requests = [request for scorer in self.scorers for request in scorer.plan.selection.requests]
         total = self.scorers[0].setup.rows
         products = sum(scorer.graph.weight_count for scorer in self.scorers)
+        # Rows that cannot be counted are text, and BLAS's idle threads would spin on the parser's cores.
+        is_long_job = total is None or total * products > LONG_JOB_PRODUCTS
         # glibc maps fresh pages for each large array until a larger one was freed, which is slow.
         np.empty(BLOCK_BYTES, np.uint8)
         with (
-            cores(is_long_job=(total or 0) * products > LONG_JOB_PRODUCTS) as workers,
+            cores(is_long_job=is_long_job) as workers,
             closing(self.data.blocks(requests, self._block_rows(total, workers))) as blocks,
             closing(ordered_map(self._score, blocks, workers)) as scored,
         ):

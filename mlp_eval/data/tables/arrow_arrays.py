@@ -11,10 +11,7 @@ from mlp_eval.data.tables.cells import Cells, Texts
 from mlp_eval.data.tables.lines import decoded
 
 TEXT_TYPES = {form.format(kind) for kind in ("string", "binary") for form in ("{}", "large_{}", "{}_view")}
-PLAIN_NUMBERS = {
-    pyarrow.type_for_alias(name).id
-    for name in ("float", "double", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
-}
+PLAIN_NUMBERS = {pyarrow.from_numpy_dtype(kind).id: kind for kind in map(np.dtype, "bhiqBHIQfd")}
 
 
 def owned_by_arrow(content: bytes) -> Any:
@@ -25,17 +22,21 @@ def owned_by_arrow(content: bytes) -> Any:
 
 
 def as_matrix(columns: list[Any]) -> Array:
-    """Columns of integers or floats side by side, with NaN for a null."""
-    by_type: dict[int, list[int]] = {}
-    for place, column in enumerate(columns):
-        by_type.setdefault(column.type.id, []).append(place)
-    if len(by_type) == 1:
-        batch = pyarrow.RecordBatch.from_arrays(columns, [""] * len(columns))
-        return np.asarray(batch.to_tensor(null_to_nan=any(column.null_count for column in columns)))
-    matrix = np.empty((len(columns[0]), len(columns)))
-    for places in by_type.values():
-        matrix[:, places] = as_matrix([columns[place] for place in places])
-    return matrix
+    """Columns of integers or floats side by side."""
+    return np.array(list(map(as_vector, columns))).T
+
+
+def as_vector(column: Any) -> Array:
+    """With NaN for a null."""
+    validity, content = column.buffers()
+    start, stop = column.offset, column.offset + len(column)
+    values = np.frombuffer(content or b"", PLAIN_NUMBERS[column.type.id], stop)[start:]
+    if not column.null_count:
+        return values
+    is_valid = np.unpackbits(
+        np.frombuffer(validity, np.uint8)[start // 8 :], count=stop - start // 8 * 8, bitorder="little"
+    )
+    return np.where(is_valid[start % 8 :], values.astype(float, copy=False), np.nan)
 
 
 def is_text(kind: Any) -> bool:
@@ -89,7 +90,7 @@ def as_texts(column: Any) -> Texts:
         if not (_is_plain_number(column.type) or str(column.type) in ("string", "large_string", "bool")):
             return Texts.of(cells_of(column))
         column = column.dictionary_encode()
-    dictionary, places = column.dictionary, as_matrix([column.indices])[:, 0]
+    dictionary, places = column.dictionary, as_vector(column.indices)
     places = np.nan_to_num(places, nan=len(dictionary)).astype(np.intp)
     if len(dictionary) <= len(places):
         return Texts([*map(_as_text, dictionary.to_pylist()), None], places)

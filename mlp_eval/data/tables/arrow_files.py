@@ -14,6 +14,7 @@ from mlp_eval.files import limits
 from mlp_eval.files.content import read_whole
 
 BUFFER_BYTES = 1 << 16  # without a buffer, a column of a row group is read whole
+THREADED_ROWS = 1 << 15  # in smaller batches, a thread for each column costs more than it saves
 
 
 class ArrowFile(ABC):
@@ -72,7 +73,7 @@ class ParquetFile(ArrowFile):
             )
             # A reader of several row groups keeps the buffers of those that it has finished.
             for group in range(self._metadata.num_row_groups):
-                for batch in parquet.iter_batches(rows, [group], names, use_threads=False):
+                for batch in parquet.iter_batches(rows, [group], names, use_threads=rows >= THREADED_ROWS):
                     yield list(map(batch.column, names))
 
 

@@ -83,7 +83,7 @@ class CellReader:
         by_column[typed] = numbers.T
         for place, values in converted.items():
             by_column[place] = values
-        return np.ascontiguousarray(by_column.T)
+        return by_column.T
 
     def _converters(self, request: Numbers | Labels) -> dict[int, Callable[[str | None], Any]]:
         places = range(len(request.columns))

@@ -22,7 +22,7 @@ from mlp_eval.files.faults import reading
 from mlp_eval.parallel import core_count, ordered_map
 
 BLOCK_BYTES = 1 << 20
-MANY_COLUMNS = 200  # each column of a block has its cost, so wide tables get blocks up to four times as large
+MANY_COLUMNS = 200  # each column of a block has its cost, so wide tables get blocks twice as large
 FIRST_BLOCK_LINES = 128  # a short first block spares those who only look at the first rows
 LARGE_BYTES = 8 << 20  # from this size on, pyarrow repays the time of importing it
 USUAL_PACKING = 3  # how many times smaller a table is when compressed
@@ -63,7 +63,7 @@ class TextTable(Table):
         first_lines = self.layout.first_lines[self.layout.skipped_lines :][:FIRST_BLOCK_LINES]
         with reading(self.name), self.file.open() as file:
             file.read(self.layout.start)
-            size = BLOCK_BYTES * min(4, 1 + self.width // MANY_COLUMNS)
+            size = BLOCK_BYTES * (2 if self.width > MANY_COLUMNS else 1)
             yield from self.file.watched(read_blocks(file, 1 + sum(map(len, first_lines)), size))
 
     def read(self, requests: Sequence[Request], rows: int) -> Parts:
