@@ -1,11 +1,17 @@
 import csv
 import json
+import pickle
 import unicodedata
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import AWKWARD_NAMES, passthrough, random_layers, saved_model, write_csv
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import mlp_eval
 
@@ -154,3 +160,16 @@ def test_gaps_are_counted_briefly_by_column(cli):
     assert cli("compare net.json net.json --data data.csv --format markdown").out.count(line) == 1
     predicted = cli("predict data.csv --weights net.json --batch-size 1")
     assert (line in predicted.err, "Gaps" in predicted.out) == (True, False)
+
+
+def test_unseen_categories_are_counted_and_shown(cli):
+    table = pd.DataFrame({"town": ["a", "b"] * 5, "name": list("qrstuvwxyz"), "label": np.arange(10.0)})
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["town"]))
+    model = make_pipeline(encoder, LinearRegression()).fit(table[["town", "name"]], table["label"])
+    Path("net.pkl").write_bytes(pickle.dumps(model))
+    table.loc[:2, "town"] = "c"
+    table.to_csv("data.csv", index=False)
+    run = "evaluate --weights net.pkl --data data.csv"
+    assert cli(run, "--format json --report page.html").json["data"]["unseen_categories"] == {"town": 3}
+    assert "3 in town" in cli(run).out
+    assert Path("page.html").read_text(encoding="utf-8").count("(unseen)") == 3
