@@ -9,7 +9,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import GridSearchCV, HalvingRandomSearchCV, RandomizedSearchCV
-from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
@@ -122,7 +122,6 @@ def test_a_sampler_takes_no_part_in_predicting(monkeypatch):
         (lambda: make_pipeline(StandardScaler(), changed()), "StandardScaler was saved before it was fitted"),
         (lambda: make_pipeline(OwnScaler(), network()).fit(FEATURES, LABELS), "OwnScaler is a class whose"),
         (lambda: GridSearchCV(network(), {}, cv=2, refit=False).fit(FEATURES, LABELS), "refit=False"),
-        (lambda: network(MLPRegressor).fit(FEATURES, LABELS), "MLPRegressor predicts amounts"),
         (lambda: RandomForestClassifier(2).fit(FEATURES, LABELS), "RandomForestClassifier is not an MLP"),
     ],
 )

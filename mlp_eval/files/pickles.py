@@ -88,7 +88,9 @@ class _Parser(pickle._Unpickler):
         item_bytes = dtype.itemsize if is_read else int(dtype.arguments[0][1:])  # such as V64 or M8
         content = self.file.read(math.prod(shape) * item_bytes)
         # Dates, and the nodes of a decision tree, stay a record, as they do in a plain pickle.
-        return as_array(content, dtype, shape, header["order"]) if is_read else Record("numpy.ndarray")
+        if not is_read:
+            return Record("numpy.ndarray", (content, dtype))
+        return as_array(content, dtype, shape, header["order"])
 
     def read_bytearray(self) -> None:
         # The original takes the memory before it knows that the bytes are there.

@@ -54,6 +54,15 @@ def as_array(content: Any, dtype: Any, shape: Any, order: Any) -> Array:
     return np.frombuffer(as_bytes(content), dtype).reshape(shape, order=order)
 
 
+def fields_of(array: Record) -> Array:
+    """A structured array, such as a decision tree's nodes. It stays a record until asked for."""
+    content, dtype = (array.state[-1], array.state[-3]) if array.state else array.arguments[:2]
+    fields, item_bytes = dtype.state[4:6]
+    formats, offsets = zip(*fields.values(), strict=True)
+    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": item_bytes}
+    return np.frombuffer(as_bytes(content), np.dtype(layout))
+
+
 def _dtype(record: Record) -> Any:
     code = record.arguments[0]
     if not re.fullmatch(r"[biufSUO]\d{1,6}", code):

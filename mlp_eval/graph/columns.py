@@ -11,7 +11,7 @@ from mlp_eval.categories import UNSEEN, Categories
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.graph.operations import OPERATIONS
-from mlp_eval.graph.preprocessing import Preprocessing
+from mlp_eval.graph.preprocessing import Preprocessing, with_gaps_for_undefined
 from mlp_eval.graph.steps import Graph, Step
 
 INPUT = 0
@@ -60,7 +60,7 @@ class ColumnBuilder:
         if operation in ("fill", "mark-gaps"):
             return [column._replace(value=value, at=at) for at, column in enumerate(columns)]
         if operation not in ("recode", "is-gap"):
-            self._numeric.update(column.origin for column in columns)
+            self.expect_numbers(columns)
         if OPERATIONS[operation].is_by_column:
             return [column._replace(value=value, at=at, origin=None) for at, column in enumerate(columns)]
         return [Column(value, at) for at in range(width)]
@@ -68,6 +68,7 @@ class ColumnBuilder:
     def code(self, column: Column, category: Category) -> float:
         """The number that stands for a category in this column. Text makes it a column of text."""
         if not isinstance(category, str):
+            self.expect_numbers([] if math.isnan(category) else [column])
             return float(category)
         if column.origin is None:
             raise FileError(f"a step looks for the text {category[:40]!r} in a column that holds numbers.")
@@ -99,6 +100,17 @@ class ColumnBuilder:
 
     def holds_text(self, column: Column) -> bool:
         return column.origin is not None and bool(self._texts.get(column.origin))
+
+    def holds_numbers(self, column: Column) -> bool:
+        return column.origin is None or column.origin in self._numeric
+
+    def expect_numbers(self, columns: Sequence[Column]) -> None:
+        self._numeric.update(column.origin for column in columns)
+
+    @property
+    def mixed_inputs(self) -> list[int]:
+        """Those that one step takes as text and another as a number."""
+        return [at for at, codes in self._texts.items() if codes and at in self._numeric]
 
     def inline(self, part: Preprocessing, columns: Sequence[Column]) -> list[Column]:
         """The outputs of finished preprocessing, when it is given these columns."""
@@ -141,23 +153,24 @@ class ColumnBuilder:
         """An input that nothing reads is left out if it has a name. Else it may hold anything."""
         if not outputs:
             raise FileError(f"{name} leaves no columns.")
-        for at in (at for at, codes in self._texts.items() if codes and at in self._numeric):
+        for at in self.mixed_inputs:
             raise FileError(f"{name} takes {self._inputs[at].name or at} both as text and as a number.")
         steps = _needed(self._steps, self._gathered(outputs))
         picks = [step for step in steps if step.inputs == (INPUT,)]
         used = {at for step in picks for at in step.parameters["columns"].tolist()}
+        used |= self._numeric  # a column that a selector drops is still one of the model's features
         is_named = all(column.name for column in self._inputs)
         kept = [at for at in range(len(self._inputs)) if at in used or not is_named]
         places = {at: place for place, at in enumerate(kept)}
         return Preprocessing(
             name,
-            Graph(len(kept), _renumbered_picks(steps, places)),
+            with_gaps_for_undefined(Graph(len(kept), _renumbered_picks(steps, places))),
             inputs=_names([self._inputs[at] for at in kept]),
             outputs=_names(outputs),
             categories={
                 place: Categories(list(self._texts.get(at, ())), at in self._closed)
                 for at, place in places.items()
-                if at in self._texts or at not in used
+                if self._texts.get(at) or at not in used
             },
             carried={at: places[each.origin] for at, each in enumerate(outputs) if each.origin is not None},
             numeric=frozenset(places[at] for at in kept if at in self._numeric),
@@ -181,10 +194,14 @@ class ColumnBuilder:
         parts = []
         for value, run in groupby(columns, lambda column: column.value):
             places = [column.at for column in run]
-            if value == INPUT or places != list(range(self._widths[value])):
+            if value == INPUT or not _is_whole(places, self._widths[value]):
                 value = self._add("select", "columns", {"columns": np.array(places)}, (value,), len(places))
             parts.append(value)
         return parts[0] if len(parts) == 1 else self._add("concat", "columns", {}, tuple(parts), len(columns))
+
+
+def _is_whole(places: list[int], width: int) -> bool:
+    return len(places) == width and places == list(range(width))
 
 
 def _names(columns: Sequence[Column]) -> tuple[str, ...] | None:
@@ -207,7 +224,7 @@ def _renumbered_picks(steps: list[Step], places: dict[int, int]) -> list[Step]:
     for step in steps:
         if step.inputs == (INPUT,):
             columns = [places[at] for at in step.parameters["columns"].tolist()]
-            if columns == list(range(len(places))) and step is not steps[-1]:
+            if _is_whole(columns, len(places)) and step is not steps[-1]:
                 whole.add(step.output)
                 continue
             step = step._replace(parameters={"columns": np.array(columns)})

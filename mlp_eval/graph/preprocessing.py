@@ -1,6 +1,7 @@
 """What is done to a table's columns before they reach a network."""
 
 from collections.abc import Mapping
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from mlp_eval.categories import Categories
 from mlp_eval.graph.operations import OPERATIONS
 from mlp_eval.graph.steps import Graph, Step
 from mlp_eval.graph.transforms import Unfit
+
+LOWEST_TAKEN = {"log": 0, "log2": 0, "log10": 0, "log1p": -1, "sqrt": 0}
 
 
 class Preprocessing(NamedTuple):
@@ -39,6 +42,25 @@ class LoneEncoder(NamedTuple):
 
 def inputs_taking_gaps(graph: Graph) -> Array:
     """For each input, whether a gap in it is filled, encoded or dropped before it does harm."""
+    return ~_harm_by_gaps(graph)[graph.input]
+
+
+def with_gaps_for_undefined(graph: Graph) -> Graph:
+    """The logarithm of a negative number is an error, except where an imputer follows: it fills that NaN."""
+    if not any(step.operation in LOWEST_TAKEN for step in graph.steps):
+        return graph
+    is_harmed, numbers, steps = _harm_by_gaps(graph), count(graph.unused_number), []
+    for step in graph.steps:
+        if step.operation in LOWEST_TAKEN and not is_harmed[step.output].all():
+            low = np.where(is_harmed[step.output], -np.inf, LOWEST_TAKEN[step.operation])
+            steps.append(Step("mark-below", step.name, {"low": low}, step.inputs, next(numbers)))
+            step = step._replace(inputs=(steps[-1].output,))
+        steps.append(step)
+    return graph._replace(steps=steps)
+
+
+def _harm_by_gaps(graph: Graph) -> dict[int, Array]:
+    """For each unit of each value, whether a gap in it reaches the output or is refused."""
     widths = graph.widths()
     is_harmed = {value: np.full(width, value == graph.output) for value, width in widths.items()}
     for step in reversed(graph.steps):
@@ -59,7 +81,7 @@ def inputs_taking_gaps(graph: Graph) -> Array:
             case _:
                 for value in step.inputs:
                     is_harmed[value] |= after if OPERATIONS[step.operation].is_by_column else after.any()
-    return ~is_harmed[graph.input]
+    return is_harmed
 
 
 def _is_harmed_by_gap(step: Step, is_harmful: Array) -> Array:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from mlp_eval.errors import FileError, listing
 from mlp_eval.graph.columns import Column, ColumnBuilder
 from mlp_eval.graph.preprocessing import LoneEncoder, Preprocessing
+from mlp_eval.graph.steps import Graph
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import validated
 
@@ -31,7 +34,22 @@ def with_preprocessing(model: Model, part: Preprocessing) -> Model:
     is_for_tables = part.categories or ON_GAPS_AND_CATEGORIES & {step.operation for step in part.graph.steps}
     if is_for_tables or model.scaling or not part.graph.is_chain:
         return model
-    return model._replace(graph=part.graph.then(model.graph), preprocessing=None)
+    return model._replace(graph=_ahead_of(model.graph, part.graph), preprocessing=None)
+
+
+def _ahead_of(network: Graph, chain: Graph) -> Graph:
+    """Plain scalers all become "scale" steps, the one form that is folded and that weights format 1 holds."""
+    whole = list(range(chain.input_width))
+    if len(chain.steps) == 1 and np.array_equal(chain.steps[0].parameters.get("columns", ()), whole):
+        return network
+    if not all(step.operation in ("scale", "stretch") for step in chain.steps):
+        return chain.then(network)
+    for operation, name, parameters, *_ in reversed(chain.steps):
+        if operation == "stretch":
+            factor, offset = parameters["factor"], parameters["offset"]
+            parameters = {"shift": -offset / factor, "divisor": 1 / factor}
+        network = network.preceded_by("scale", name, **parameters)
+    return network
 
 
 def with_transformers(model: Model, transformers: Sequence[Preprocessing | LoneEncoder]) -> Model:
