@@ -21,7 +21,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.isotonic import IsotonicRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import LabelEncoder, MultiLabelBinarizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    LabelBinarizer,
+    LabelEncoder,
+    MultiLabelBinarizer,
+    OneHotEncoder,
+    StandardScaler,
+)
 
 import mlp_eval
 
@@ -153,6 +159,29 @@ def test_an_encoder_that_is_named_after_no_feature_is_the_labels(beside):
     assert beside(features=COLUMNS, le_species=LabelEncoder().fit(["a", "b"])).class_names == ("a", "b")
 
 
+@pytest.mark.parametrize(
+    ("entries", "columns"),
+    [
+        ({"le_gender": LabelEncoder().fit(["f", "m"])}, [None]),
+        ({"features": COLUMNS, "le_age": LabelEncoder().fit(["old", "young"])}, ["age"]),
+        ({"label_encoders": [LabelEncoder().fit(["f", "m"]), LabelEncoder().fit(["a", "b"])]}, [None, None]),
+        ({"encoders": {"city": LabelEncoder().fit(["a", "b"])}}, ["city"]),
+        ({"encoder": LabelEncoder().fit(["a", "b", "c"])}, [None]),
+    ],
+)
+def test_an_encoder_that_may_be_a_features_is_left_for_the_table_to_place(beside, entries, columns):
+    model = beside(**entries)
+    assert ([each.column for each in model.lone_encoders], model.class_names) == (columns, None)
+
+
+@pytest.mark.parametrize(
+    "entries", [{"y_scaler": StandardScaler().fit(FEATURES[:, :1])}, {"task": "regression"}]
+)
+def test_a_classifier_has_no_amounts(entries):
+    with pytest.raises(mlp_eval.FileError, match=next(iter(entries))):
+        loaded({"model": classifier(), **entries})
+
+
 def test_an_estimator_knows_its_own_labels_best():
     model = loaded({"model": classifier(labels=np.array(["no", "yes"])[LABELS]), "labels": ["yes", "no"]})
     assert (model.classes, model.class_names) == (("no", "yes"), None)
@@ -210,17 +239,9 @@ def test_an_unknown_array_with_a_number_for_each_input_is_asked_about():
         ({"hidden_thresholds": -np.arange(5.0)}, "hidden_thresholds"),
         ({"temperature": 1.7}, "temperature"),
         ({"step": IsotonicRegression().fit([0, 1], [0, 1])}, "step may change the probabilities"),
-        ({"scaler": SCALER, "pca": PCA().fit(FEATURES)}, r"pca \(PCA\)"),
-        ({"le_gender": LabelEncoder().fit(["f", "m"])}, "le_gender"),
-        ({"features": COLUMNS, "le_age": LabelEncoder().fit(["old", "young"])}, "le_age"),
-        (
-            {"label_encoders": [LabelEncoder().fit(["f", "m"]), LabelEncoder().fit(["a", "b"])]},
-            "label_encoders",
-        ),
-        ({"encoders": {"city": LabelEncoder().fit(["a", "b"])}}, "encoders.city"),
-        ({"encoder": LabelEncoder().fit(["a", "b", "c"])}, "cannot be the model's 2 classes"),
-        ({"y_scaler": StandardScaler().fit(FEATURES[:, :1])}, "y_scaler scales a target"),
-        ({"task": "regression"}, "task says that the model predicts amounts"),
+        ({"scaler": SCALER, "pca": PCA().fit(FEATURES)}, "scaler then pca, or pca then scaler"),
+        ({"gender": LabelBinarizer().fit(["f", "m"])}, "gender"),
+        ({"y_encoder": LabelEncoder().fit(["a", "b", "c"])}, "cannot be the model's 2 classes"),
         ({"features": COLUMNS[:3]}, "lists 3 features, but the model takes 4"),
         ({"features": COLUMNS, "columns": COLUMNS[::-1]}, "columns has the features in another order"),
         ({"selected_features": [3, 0, 1, 2]}, "selected_features picks"),
@@ -261,10 +282,16 @@ def test_a_threshold_beside_more_than_two_classes_needs_a_word():
     assert found.predicted.tolist() == estimator.predict(FEATURES).tolist()
 
 
-def test_a_scaler_and_a_model_must_agree_on_the_columns():
+def test_a_scaler_and_a_model_find_their_columns_by_name():
     table = pd.DataFrame(FEATURES, columns=COLUMNS)
-    with pytest.raises(mlp_eval.FileError, match="takes temperature, visits"):
-        loaded([StandardScaler().fit(table[COLUMNS[::-1]]), classifier(table)])
+    scaler, estimator = (
+        StandardScaler().set_output(transform="pandas").fit(table[COLUMNS[::-1]]),
+        classifier(table),
+    )
+    expected = estimator.predict_proba(scaler.transform(table[COLUMNS[::-1]])[COLUMNS])
+    np.testing.assert_allclose(
+        mlp_eval.predict(loaded([scaler, estimator]), table).probabilities, expected, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from mlp_eval.graph.activations import DEFAULT_ALPHAS, Activation, as_option
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import OUTPUTS, validated
 from mlp_eval.weights.choices import COMMON_ACTIVATIONS, activation_question
+from mlp_eval.weights.loose.entries import Entry
 from mlp_eval.weights.loose.spellings import activation_name, expect_supported
-from mlp_eval.weights.loose.topics import ACTIVATIONS, Entry
+from mlp_eval.weights.loose.topics import ACTIVATIONS
 from mlp_eval.weights.tensors import refuse
 
 # The name leaves the slope, or the form, to the author's code.

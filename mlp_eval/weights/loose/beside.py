@@ -6,15 +6,16 @@ import numpy as np
 
 from mlp_eval.errors import Question, listing
 from mlp_eval.facts import Fact
-from mlp_eval.files.records import Record
 from mlp_eval.model import Model
 from mlp_eval.scaling import scale_question
-from mlp_eval.weights import scikit
+from mlp_eval.weights.amounts import as_regressor
 from mlp_eval.weights.builder import validated
 from mlp_eval.weights.loose.activations import with_named_activations
-from mlp_eval.weights.loose.name_lists import is_encoder, with_names
+from mlp_eval.weights.loose.entries import Entry, Topic
+from mlp_eval.weights.loose.name_lists import with_names
 from mlp_eval.weights.loose.naming import role_of
-from mlp_eval.weights.loose.topics import STATISTICS, THRESHOLDS, Entry, Topic, plain
+from mlp_eval.weights.loose.target_signs import with_target_signs
+from mlp_eval.weights.loose.topics import STATISTICS, THRESHOLDS, plain
 from mlp_eval.weights.loose.walk import children
 from mlp_eval.weights.tensors import refuse
 
@@ -26,7 +27,6 @@ OF_SOMETHING_ELSE = (
     r"confidence|conf|variance|var|corr(elation)?|vif|skew|outliers?|missing|early|stop(ping)?|convergence"
     r"|grad(ient)?|clip|loss|prun(e|ing)|accuracy|acc|error|freq(uency)?|mode|method|strategy|metric"
 )
-OF_THE_TARGET = "y|targets?|outputs?"
 
 
 def with_entries(model: Model, entries: list[Entry]) -> Model:
@@ -39,12 +39,15 @@ def with_entries(model: Model, entries: list[Entry]) -> Model:
     for entry in about(Topic.UNKNOWN):
         if entry.is_on_estimator and not isinstance(entry.value, str):
             refuse(f"The estimator's attribute {entry.name}", "is not understood")
-    transformers = [entry for entry in about(Topic.TRANSFORMER) if not is_encoder(entry)]
-    model = _with_scaling(model, transformers, about(Topic.SCALING, Topic.UNKNOWN))
-    model = with_names(model, about(Topic.TRANSFORMER, Topic.NAMES, Topic.UNKNOWN))
-    model = with_named_activations(model, about(Topic.ACTIVATION))
     for entry in about(Topic.TASK):
         model = _with_task(model, entry)
+    lists, unapplied = about(Topic.NAMES, Topic.UNKNOWN), list[Entry]()
+    if transformers := about(Topic.TRANSFORMER):
+        from mlp_eval.weights.loose.preparation import prepared
+
+        model, unapplied = prepared(model, transformers, lists)
+    model = with_names(_with_signs(model, entries, unapplied), lists)
+    model = with_named_activations(model, about(Topic.ACTIVATION))
     return validated(_with_threshold(model, about(Topic.THRESHOLD)))
 
 
@@ -55,40 +58,26 @@ def _is_neutral(value: object, number: float) -> bool:
     return isinstance(value, (int, float)) and value is not True and value == number
 
 
-def _with_scaling(model: Model, transformers: list[Entry], others: list[Entry]) -> Model:
-    """One scikit-learn scaler says all. Bare statistics do not say how they were used."""
+def _with_signs(model: Model, entries: list[Entry], unapplied: list[Entry]) -> Model:
+    """A scikit-learn scaler says all. Bare statistics do not say how they were used."""
     width = model.graph.input_width
-    signs = [entry for entry in others if _is_sign_of_scaling(entry, width)]
-    for entry in transformers + signs:
-        if entry.says(OF_THE_TARGET) and not entry.says("x|means?") and not isinstance(entry.value, str):
-            refuse(entry.name, "scales a target, as for a model that predicts amounts")
+    signs = [entry for entry in entries if _is_sign_of_scaling(entry, width)]
+    for entry in signs:
         if isinstance(entry.value, np.ndarray) and entry.value.size in set(model.sizes[1:-1]) - {width}:
             refuse(entry.name, "has a number for each hidden unit, and is not understood")
-    scalers = {id(entry.value): (entry, _scalers_in(entry)) for entry in transformers}
-    has_own = model.graph.steps[0].operation == "scale"
-    unapplied = [entry for entry, _ in scalers.values()]
-    if len(scalers) == 1 and not has_own:
-        ((_, steps),) = scalers.values()
-        if all(scikit.is_scaler_of(width, step) for step in steps):
-            model, has_own, unapplied = scikit.with_scalers(model, steps), True, []
-    if has_own:  # which explains a setting such as `normalize: True`, and the section that holds the scaler
+    model, signs = with_target_signs(model, signs, entries)
+    if model.scales_itself:  # which explains a setting such as `normalize: True`, and the scaler's section
         signs = [entry for entry in signs if entry.says(STATISTICS) or isinstance(entry.value, np.ndarray)]
-    if unexplained := unapplied + signs:
+    sections = {entry.path[:at] for entry in entries if entry.topic == Topic.TRANSFORMER for at in (1, 2)}
+    if unexplained := unapplied + [entry for entry in signs if entry.path not in sections]:
         names = listing([entry.name for entry in unexplained], 3)
         return model.asking(scale_question(f"the file keeps {names} beside the model"))
     return model
 
 
-def _scalers_in(entry: Entry) -> list[Record]:
-    assert isinstance(entry.value, Record)
-    steps = scikit.steps_of(entry.value)
-    for step in steps:
-        if step.kind not in scikit.SCALERS:
-            refuse(f"{entry.name} ({step.kind})", "lies beside the model, and cannot be applied to the data")
-    return steps
-
-
 def _is_sign_of_scaling(entry: Entry, width: int) -> bool:
+    if entry.topic not in (Topic.SCALING, Topic.UNKNOWN):
+        return False
     if entry.topic == Topic.SCALING:
         return not _is_neutral(entry.value, 0 if entry.says("means?|mu|min|shift") else 1)
     # So is an array of unknown use with a number for each input, unless it is another model's layer.
@@ -101,13 +90,15 @@ def _is_sign_of_scaling(entry: Entry, width: int) -> bool:
 def _with_task(model: Model, entry: Entry) -> Model:
     text = entry.value.lower() if isinstance(entry.value, str) else ""
     if re.fullmatch(r"\w*(?<!logistic_)regression", text):
-        refuse(entry.name, "says that the model predicts amounts, not classes")
+        if model.output == "softmax" or model.classes:
+            refuse(entry.name, "says that the model predicts amounts, but it records classes")
+        return model if model.task == "regression" else as_regressor(model, entry.name)
     is_flag = entry.says("multi_?label") and isinstance(entry.value, int) and entry.value
     if not (is_flag or re.match(r"multi.?label", text)):
         return model
     if model.output == "softmax":
         refuse(entry.name, "marks the model as multi-label, but it ends in a softmax")
-    return model._replace(task="multi-label").noting(task=Fact("multi-label", f"file: {entry.name}"))
+    return model._replace(task="multi-label").noting(task=Fact("multi-label", entry.origin))
 
 
 def _with_threshold(model: Model, entries: list[Entry]) -> Model:

@@ -6,9 +6,9 @@ from mlp_eval.errors import listing
 from mlp_eval.facts import Fact
 from mlp_eval.files.records import Record
 from mlp_eval.model import Model
+from mlp_eval.weights.loose.entries import Entry, Topic
 from mlp_eval.weights.loose.naming import words
-from mlp_eval.weights.loose.stored_names import Names, names_in
-from mlp_eval.weights.loose.topics import Entry, Topic
+from mlp_eval.weights.loose.stored_names import Names, are_numbers, names_in, texts_in
 from mlp_eval.weights.tensors import refuse
 
 FEATURES = "features?|feats?|col(umn)?s|predictors|inputs"
@@ -17,25 +17,16 @@ CLASSES = "class(es)?|labels?|categories|targets?|y"
 NEUTRAL = r"names?|list|order(ed)?|all|model|mlp|train(ing)?|used|final|selected|expected|input|x|in|unique"
 NEUTRAL += r"|map(ping)?|dict|to|id|idx|index|indices|mask|\d+"
 ENCODER_WORDS = r"le|lb|mlb|lbl|enc|encoder|labelencoder|binarizer|one|hot|ohe|onehot"
-LABEL_ENCODERS = ("LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer")
 FEATURE_ENCODERS = ("OneHotEncoder", "OrdinalEncoder")  # which serve for labels too
-
-
-def is_encoder(entry: Entry) -> bool:
-    return isinstance(entry.value, Record) and entry.value.kind in (*LABEL_ENCODERS, *FEATURE_ENCODERS)
+ENCODERS = ("LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer", *FEATURE_ENCODERS)
 
 
 def with_names(model: Model, entries: list[Entry]) -> Model:
-    encoders = list({id(entry.value): entry for entry in entries if is_encoder(entry)}.values())
-    lists = [entry for entry in entries if entry.topic != Topic.TRANSFORMER]
-    features = [entry for entry in lists if _is_of_features(entry, model)]
-    model = _with_feature_lists(model, features)
-    for entry in encoders:
-        model = _with_encoder(model, entry, is_alone=len(encoders) == 1)
-    for entry in lists:
+    model = with_feature_lists(model, entries, is_final=True)
+    for entry in entries:
         # A list without a name, as in the tuple (model, names), is told by its length.
         is_named = entry.topic == Topic.NAMES and (entry.says(CLASSES) or not entry.says(FEATURES))
-        if is_named or (entry.path[-1].isdecimal() and len(_texts_in(entry)) == model.class_count):
+        if is_named or (entry.is_nameless and len(texts_in(entry.value)) == model.class_count):
             model = _with_class_list(model, entry)
     return model
 
@@ -43,21 +34,39 @@ def with_names(model: Model, entries: list[Entry]) -> Model:
 def _is_of_features(entry: Entry, model: Model) -> bool:
     if entry.topic == Topic.NAMES:
         return entry.says(FEATURES) and not entry.says(CLASSES)
-    names = _texts_in(entry)
-    if len(names) != model.graph.input_width or sorted(names) == sorted(model.classes or ()):
+    names = texts_in(entry.value)
+    if len(names) != model.input_width or sorted(names) == sorted(model.classes or ()):
         return False
     if len(names) == model.class_count:
         refuse(entry.name, f"lists {listing(names, 4)}, which may be the features or the classes")
     return True
 
 
-def _texts_in(entry: Entry) -> Names:
-    """The members of a list of different texts. Empty for anything else."""
-    names = () if isinstance(entry.value, dict) else names_in(entry.value)
-    return () if _are_numbers(names) or len(set(names)) != len(names) else names
+def label_encoders(model: Model, entries: list[Entry], features: list[str]) -> list[Entry]:
+    """The encoders that are clearly the labels'. `features` is empty unless all of them are known."""
+    kinds = [(entry, entry.value.kind) for entry in entries if isinstance(entry.value, Record)]
+    encoders = [(entry, kind) for entry, kind in kinds if kind in ENCODERS]
+    is_alone = len({id(entry.value) for entry, _ in encoders}) == 1
+    spelt, found = "".join(features).lower(), []
+    for entry, kind in encoders:
+        names = _classes_of(entry)
+        is_named_so = _is_for_labels(entry, kind, spelt)
+        # A table can still place the encoder that a user adds, and so needs no presumption.
+        is_presumed = (
+            is_alone and not entry.file and len(names) == model.class_count and model.task != "regression"
+        )
+        is_stated = entry.says("targets?|y") or (kind in FEATURE_ENCODERS and not entry.is_among_its_kind)
+        is_nothing_new = names == model.classes and not entry.is_among_its_kind and not entry.file
+        if is_nothing_new or (is_named_so and (is_presumed or is_stated)):
+            found.append(entry)
+        elif kind.endswith("Binarizer"):
+            if not (is_named_so and len(names) == model.class_count):
+                refuse(f"{entry.name} ({kind})", "may be the encoder of a feature, which is not applied")
+            found.append(entry)
+    return found
 
 
-def _is_for_labels(entry: Entry, kind: str, model: Model) -> bool:
+def _is_for_labels(entry: Entry, kind: str, features: str) -> bool:
     """`label_encoder` is. `species_encoder` is too, if the features are known and none has that word."""
     if kind in FEATURE_ENCODERS and not entry.says("labels?|targets?|y"):
         return False
@@ -66,23 +75,25 @@ def _is_for_labels(entry: Entry, kind: str, model: Model) -> bool:
         for word in words(entry.path[-1])
         if not re.fullmatch(f"{CLASSES}|{ENCODER_WORDS}|\\d+", str(word))
     }
-    features = "".join(model.feature_names or ()).lower()
     return not own or bool(features and not any(str(word) in features for word in own))
 
 
-def _with_encoder(model: Model, entry: Entry, is_alone: bool) -> Model:
+def _classes_of(entry: Entry) -> Names:
+    """Empty for an encoder of several columns."""
     assert isinstance(entry.value, Record)
-    state = entry.value.attributes
-    columns = state.get("categories_") or [state.get("classes_")]
-    names, title = names_in(columns[0]), f"{entry.name} ({entry.value.kind})"
-    if columns[0] is None or names == model.classes:  # never fitted, or nothing new
+    columns = entry.value.attributes.get("categories_") or [entry.value.attributes.get("classes_")]
+    return names_in(columns[0]) if len(columns) == 1 else ()
+
+
+def with_label_encoder(model: Model, entry: Entry) -> Model:
+    assert isinstance(entry.value, Record)
+    names, title = _classes_of(entry), f"{entry.name} ({entry.value.kind})"
+    if names == model.classes:
         return model
-    if not _is_for_labels(entry, entry.value.kind, model) or not (is_alone or entry.says("targets?|y")):
-        refuse(title, "may be the encoder of a feature, which is not applied")
-    if len(columns) > 1 or len(names) != model.class_count or not model.has_numbered_classes:
+    if len(names) != model.class_count or not model.has_numbered_classes:
         refuse(title, f"encodes {listing(names, 4)}, which cannot be the model's {model.class_count} classes")
     if entry.value.kind == "MultiLabelBinarizer":
-        model = model._replace(task="multi-label").noting(task=Fact("multi-label", f"file: {entry.name}"))
+        model = model._replace(task="multi-label").noting(task=Fact("multi-label", entry.origin))
     return _with_classes(model, entry, names)
 
 
@@ -90,7 +101,7 @@ def _with_class_list(model: Model, entry: Entry) -> Model:
     names = names_in(entry.value)
     is_whole = entry.says_only(f"{CLASSES}|{NEUTRAL}")
     # Labels with repeats are those of some rows, and a single one is the target's name.
-    if len(set(names)) != len(names) or len(names) < 2 or (_are_numbers(names) and not is_whole):
+    if len(set(names)) != len(names) or len(names) < 2 or (are_numbers(names) and not is_whole):
         return model
     if len(names) != model.class_count:
         if is_whole and entry.says("class(es)?") and not model.classes:
@@ -98,7 +109,7 @@ def _with_class_list(model: Model, entry: Entry) -> Model:
         return model
     # An estimator knows its own labels, in whatever order a list has them.
     if sorted(names) == sorted(model.classes or ()) or (
-        _are_numbers(names) and not model.has_numbered_classes
+        are_numbers(names) and not model.has_numbered_classes
     ):
         return model
     return _with_classes(model, entry, names) if is_whole or not model.class_names else model
@@ -106,21 +117,23 @@ def _with_class_list(model: Model, entry: Entry) -> Model:
 
 def _with_classes(model: Model, entry: Entry, names: Names) -> Model:
     """Numbers are the labels that the data have. Texts name the classes."""
-    if _are_numbers(names):
+    if are_numbers(names):
         model = model._replace(classes=names)
         if model.has_numbered_classes:
             return model
-    elif not model.class_names and _are_numbers(model.classes or ()):
+    elif not model.class_names and are_numbers(model.classes or ()):
         model = model._replace(class_names=names)
     else:
         if names != model.class_names and sorted(names) == sorted(model.class_names or ()):
             refuse(entry.name, f"has the classes in another order than {listing(model.class_names or ())}")
         return model
-    return model.noting(class_names=Fact(listing(names), f"file: {entry.name}"))
+    return model.noting(class_names=Fact(listing(names), entry.origin))
 
 
-def _with_feature_lists(model: Model, entries: list[Entry]) -> Model:
-    width = model.graph.input_width
+def with_feature_lists(model: Model, entries: list[Entry], is_final: bool) -> Model:
+    """Until the model is behind its transformers, a list of another length may yet be of their columns."""
+    entries = [entry for entry in entries if _is_of_features(entry, model)]
+    width = model.input_width
     whole = [entry for entry in entries if entry.says_only(f"{FEATURES}|{NEUTRAL}")]
     lists = {entry.name: _feature_names_in(entry, entry in whole) for entry in entries}
     fitting = [entry for entry in entries if len(set(lists[entry.name])) == width]
@@ -128,11 +141,11 @@ def _with_feature_lists(model: Model, entries: list[Entry]) -> Model:
     for entry in [entry for entry in fitting if entry in whole] or fitting * (not model.feature_names):
         names, known = lists[entry.name], model.feature_names
         if not known:
-            fact = Fact(listing(names, 4), f"file: {entry.name}")
+            fact = Fact(listing(names, 4), entry.origin)
             model = model._replace(feature_names=names).noting(feature_names=fact)
-        elif names != known and set(names) == set(known):
+        elif names != known and set(names) == set(known) and not model.preprocessing:
             refuse(entry.name, f"has the features in another order than {listing(known)}")
-    for entry in whole if not model.feature_names else ():
+    for entry in whole if is_final and not model.feature_names else ():
         if count := len(lists[entry.name]):
             refuse(entry.name, f"lists {count} features, but the model takes {width}")
     return model
@@ -147,13 +160,9 @@ def _feature_names_in(entry: Entry, is_whole: bool) -> Names:
         and "Range" not in str(entry.value.arguments)
     ):
         refuse(entry.name, f"is a {entry.value.kind}, whose names are not read")
-    if not _are_numbers(names):
+    if not are_numbers(names):
         return names
     is_choice = entry.says("selected|indices|idx|index|mask|order") and names
     if is_choice and names != tuple(map(str, range(len(names)))) and set(names) != {"1"}:
         refuse(entry.name, "picks features by their places, which is not applied")
     return ()
-
-
-def _are_numbers(names: Names) -> bool:
-    return all(name.lstrip("-").replace(".", "", 1).isdecimal() for name in names)

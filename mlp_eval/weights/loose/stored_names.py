@@ -38,6 +38,16 @@ def names_in(node: object) -> Names:
     return next(filter(None, wrapped), ())
 
 
+def texts_in(node: object) -> Names:
+    """The members of a list of different texts. Empty for anything else."""
+    names = () if isinstance(node, dict) else names_in(node)
+    return () if are_numbers(names) or len(set(names)) != len(names) else names
+
+
+def are_numbers(names: Names) -> bool:
+    return all(name.lstrip("-").replace(".", "", 1).isdecimal() for name in names)
+
+
 def _by_position(mapping: dict[object, object]) -> Names:
     """From `{"cat": 0, "dog": 1}` or `{0: "cat", 1: "dog"}`."""
     if not all(isinstance(value, (str, int, float)) for value in mapping.values()):

@@ -2,29 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from enum import Enum, auto
-from typing import NamedTuple
 
 import numpy as np
 
 from mlp_eval.files.records import Record
-from mlp_eval.weights.loose.naming import PARAMETER_NAME, is_left_over, role_of, words
+from mlp_eval.weights.loose.entries import Entry, Topic, says, says_only
+from mlp_eval.weights.loose.naming import PARAMETER_NAME, is_left_over, role_of
 from mlp_eval.weights.loose.spellings import activation_name
-from mlp_eval.weights.loose.walk import Path, Tree, children, is_inside, name_of
+from mlp_eval.weights.loose.walk import MAPPINGS, Path, Tree, children, is_inside, is_mapping, name_of
 from mlp_eval.weights.objects import is_estimator, is_framework_object, is_model, is_module, step_ids
-
-
-class Topic(Enum):
-    IDLE = auto()
-    THRESHOLD = auto()
-    CALIBRATION = auto()
-    TRANSFORMER = auto()  # an object that prepares features or labels
-    SCALING = auto()
-    ACTIVATION = auto()
-    TASK = auto()
-    NAMES = auto()  # of features or of classes
-    UNKNOWN = auto()
-
 
 # Each pattern stands for whole words of a name, so `acc` is in `val_acc` and `valAcc`, but not in `accept`.
 RESULTS = (
@@ -39,29 +25,13 @@ CALIBRATIONS = r"temp(erature)?|calibrators?|calibration|platt|isotonic"
 CALIBRATIONS += r"|(logits?|class)_(bias|offset|adjustment)\w*|logits?_scale"
 BY_FEATURE = r"features?|col(umn)?s?|inputs?|defaults?|ranges?|bounds|units|fill|values"
 CALIBRATORS = r"Isotonic|_SigmoidCalibration|Temp(erature)?Scal|Platt|\w*Calibrator"
-STATISTICS = r"(mean|std|stdev|stddev|mu|sigma|var|variance|min|max|median|center|centre|stat|shift|scale)s?"
+STATISTICS = r"(mean|std|stdd?ev|mu|sigma|var|variance|min|max|median|center|centre|stat|shift|scale|iqr)s?"
 OF_THE_INPUTS = r"x|inputs?|features?|feats?|data|train(ing)?|pixels?|img|images?|cols?|val(ue)?s?|norm"
 SCALINGS = r"scal(ers?|ing|ed)|(normali|standardi)[sz]\w+|preprocess\w*|transforms?|log_?1_p|pca|z_?scores?"
 ACTIVATIONS = r"activations?|act|actfn|nonlin(earity)?"
 NAME_LISTS = r"features?|feats?|col(umn)?s|predictors|class(es)?|labels?|categories|target_names"
 TRANSFORMERS = r"(?i)encoder|vectori[sz]er|tokeni[sz]er|imputer|selector"
-
-
-class Entry(NamedTuple):
-    path: Path
-    value: object
-    topic: Topic
-    is_on_estimator: bool = False  # an attribute that scikit-learn is not known to set
-
-    @property
-    def name(self) -> str:
-        return name_of(self.path)
-
-    def says(self, pattern: str) -> bool:
-        return _says(self.path, pattern)
-
-    def says_only(self, pattern: str) -> bool:
-        return _says_only(self.path, pattern)
+FOR_GAPS = r"fill(s|na|ers?)?|imput\w+|missing|nans?|medians|modes"
 
 
 def entries_beside(tree: Tree, scope: Path, parameters: Iterable[Path]) -> list[Entry]:
@@ -69,6 +39,7 @@ def entries_beside(tree: Tree, scope: Path, parameters: Iterable[Path]) -> list[
     holders = {path[:length] for path in parameters for length in range(len(path) + 1)}
     own_steps = step_ids(tree[scope]) if scope in tree else ()
     entries, settled = [], set()
+    by_column: dict[Path, bool] = {}
     for path, node in tree.items():
         parent = path[:-1]
         is_in_a_layer = parent in holders and len(parent) > len(scope)
@@ -82,7 +53,10 @@ def entries_beside(tree: Tree, scope: Path, parameters: Iterable[Path]) -> list[
         topic = _topic(path, value, tree[parent])
         if topic == Topic.THRESHOLD and isinstance(value, dict):  # the tree lacks those of other models
             value = {key: each for key, each in value.items() if (*path, str(key)) in tree}
-        entries.append(Entry(path, value, topic, is_framework_object(tree[parent])))
+        if topic == Topic.TRANSFORMER and parent not in by_column:
+            by_column[parent] = _is_by_column(tree[parent])
+        is_keyed = by_column.get(parent, False)
+        entries.append(Entry(path, value, topic, is_framework_object(tree[parent]), is_keyed))
         if topic != Topic.UNKNOWN and not (topic == Topic.SCALING and _is_section(path, node)):
             settled.add(path)
     return entries
@@ -97,10 +71,19 @@ def is_calibration(path: Path, node: object) -> bool:
     """What changes the model's probabilities after the fact."""
     if isinstance(node, Record) and re.match(CALIBRATORS, node.kind):
         return True
-    if _says(path[:-1], BY_FEATURE):  # a column may be called temperature
+    # A column may be called temperature.
+    if says(path[:-1], f"{BY_FEATURE}|{MAPPINGS}"):
         return False
-    is_named_so = _says(path, CALIBRATIONS) and not _says(path, r"distill\w*|kd|model|dir|path|file|folder")
+    if isinstance(node, Record) and node.name.startswith("sklearn.preprocessing."):
+        return False
+    is_named_so = says(path, CALIBRATIONS) and not says(path, r"distill\w*|kd|model|dir|path|file|folder")
     return is_named_so or (path[-1:] == ("T",) and isinstance(node, float))
+
+
+def _is_by_column(node: object) -> bool:
+    """Whether it is a dict of nothing but transformers or mappings."""
+    values = node.values() if isinstance(node, dict) else [None]
+    return all(is_mapping(each) or (is_framework_object(each) and not is_model(each)) for each in values)
 
 
 def _is_fitted_estimator(node: object) -> bool:
@@ -119,7 +102,7 @@ def _is_parameter(path: Path, node: object, scope: Path) -> bool:
 
 def _is_section(path: Path, node: object) -> bool:
     """A dict or an object such as `preprocessing` may hold anything, but one such as `means` may not."""
-    return isinstance(node, (dict, list, Record)) and not _says(path, STATISTICS)
+    return isinstance(node, (dict, list, Record)) and not says(path, STATISTICS)
 
 
 def _topic(path: Path, value: object, parent: object) -> Topic:
@@ -129,11 +112,13 @@ def _topic(path: Path, value: object, parent: object) -> Topic:
         return Topic.IDLE
     if isinstance(value, dict) and "_growth_tracker" in value:  # the `scaler` of mixed-precision training
         return Topic.IDLE
-    if _says(path, THRESHOLDS):
+    if says(path[:-1], MAPPINGS) and _is_numbering(value) and not says(path, NAME_LISTS):
+        return Topic.TRANSFORMER
+    if says(path, THRESHOLDS):
         is_of_a_curve = isinstance(parent, dict) and {"tpr", "precisions"} & set(parent)
-        is_result = _says(path, rf"at|({THRESHOLDS})_({RESULTS})(?<!f_1)")
+        is_result = says(path, rf"at|({THRESHOLDS})_({RESULTS})(?<!f_1)")
         return Topic.IDLE if is_of_a_curve or is_result else Topic.THRESHOLD
-    if _says(path, RESULTS) and not _says(path, "z_scores?"):
+    if says(path, RESULTS) and not says(path, "z_scores?"):
         return Topic.IDLE
     if _is_data(path, value):
         return Topic.IDLE
@@ -141,23 +126,30 @@ def _topic(path: Path, value: object, parent: object) -> Topic:
         return Topic.CALIBRATION
     if isinstance(value, Record) and (re.search(TRANSFORMERS, value.kind) and not is_module(value)):
         return Topic.TRANSFORMER
+    if says(path, FOR_GAPS) and not says(path, f"{SCALINGS}|norm|{ACTIVATIONS}"):
+        return Topic.IDLE  # a gap that nothing fills is an error
     if _is_scaling(path, value):
         return Topic.SCALING
     has_fractions = isinstance(value, np.ndarray) and value.dtype.kind == "f" and (value % 1).any()
     if (
-        (_says(path, ACTIVATIONS) and not has_fractions)
+        (says(path, ACTIVATIONS) and not has_fractions)
         or path[-1] == "_metadata"
         or _is_activation(path, value)
     ):
         return Topic.ACTIVATION
-    if _says(path, r"multi_?label|task|problem(_type)?"):
+    if says(path, r"multi_?label|task|problem(_type)?"):
         return Topic.TASK
-    if _says(path, NAME_LISTS) and not (
+    if says(path, NAME_LISTS) and not (
         has_fractions or isinstance(value, (str, int, float)) or _is_group(value)
     ):
         return Topic.NAMES
-    is_note = _says(path, NOTES) or is_left_over(path[-1])
+    is_note = says(path, NOTES) or is_left_over(path[-1])
     return Topic.IDLE if is_note and not _is_group(value) and not _is_text(value) else Topic.UNKNOWN
+
+
+def _is_numbering(value: object) -> bool:
+    """A mapping to 0, 1, 2, ... A table shows by its values whether it has been through one."""
+    return isinstance(value, dict) and is_mapping(value) and sorted(value.values()) == list(range(len(value)))
 
 
 def _topic_of_object(path: Path, value: Record) -> Topic | None:
@@ -172,10 +164,10 @@ def _topic_of_object(path: Path, value: Record) -> Topic | None:
 
 def _is_data(path: Path, value: object) -> bool:
     """Rows that were kept with the model, such as `X_test_scaled`."""
-    if _says(path, STATISTICS):
+    if says(path, STATISTICS):
         return False
-    is_table = isinstance(value, np.ndarray) and value.ndim > 1 and _says(path, "x|data|background|samples?")
-    return is_table or (isinstance(value, Record) and value.kind == "DataFrame" and not _says(path, SCALINGS))
+    is_table = isinstance(value, np.ndarray) and value.ndim > 1 and says(path, "x|data|background|samples?")
+    return is_table or (isinstance(value, Record) and value.kind == "DataFrame" and not says(path, SCALINGS))
 
 
 def _is_group(value: object) -> bool:
@@ -190,28 +182,16 @@ def _is_text(value: object) -> bool:
 def _is_scaling(path: Path, value: object) -> bool:
     if isinstance(value, Record) and re.search(r"(?i)scaler|normali[sz]e|preprocess", value.kind):
         return value.kind != "GradScaler"
-    if _says(path, SCALINGS):
+    if says(path, SCALINGS):
         return True
-    if not _says(path, STATISTICS) or _says(path, r"\d+"):  # mean1 is a layer's
+    if not says(path, STATISTICS) or says(path, r"\d+"):  # mean1 is a layer's
         return False
     # Many a single number is a setting, such as max_epochs.
     is_single = isinstance(value, (str, int, float))
-    return not is_single or _says_only(path, f"{STATISTICS}|{OF_THE_INPUTS}|y|targets?")
+    return not is_single or says_only(path, f"{STATISTICS}|{OF_THE_INPUTS}|y|targets?")
 
 
 def _is_activation(path: Path, value: object) -> bool:
     """An object or a function that is one, or its name alone in a tuple."""
     is_candidate = isinstance(value, Record) or path[-1].isdecimal()
     return is_candidate and activation_name(value) not in (None, "identity")
-
-
-def _spelt(path: Path) -> str:
-    return "_".join(map(str, words(path[-1]))) if path else ""
-
-
-def _says(path: Path, pattern: str) -> bool:
-    return bool(re.search(rf"(^|_)({pattern})(_|$)", _spelt(path)))
-
-
-def _says_only(path: Path, pattern: str) -> bool:
-    return bool(re.fullmatch(rf"(({pattern})(_|$))*", _spelt(path)))

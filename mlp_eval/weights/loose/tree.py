@@ -9,10 +9,11 @@ from mlp_eval.files.records import Record
 from mlp_eval.model import Model
 from mlp_eval.weights import objects
 from mlp_eval.weights.choices import Choices
+from mlp_eval.weights.loose.entries import Entry, Topic
 from mlp_eval.weights.loose.naming import role_of
 from mlp_eval.weights.loose.parameters import numeric_arrays, parameter_paths, read_arrays, scope_of
 from mlp_eval.weights.loose.parts import chosen_part, only_model
-from mlp_eval.weights.loose.topics import Entry, Topic, entries_beside
+from mlp_eval.weights.loose.topics import entries_beside
 from mlp_eval.weights.loose.walk import Tree, is_inside, name_of
 from mlp_eval.weights.tensors import refuse
 

@@ -1,5 +1,6 @@
 """Flattens a tree of containers, as JSON, npz and every pickle give one, and drops training state."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ TRAINING_STATE |= {"loops", "dw", "db", "dweights", "dbiases", "dinputs", "regul
 TRAINING_PREFIXES = ("optimizer", "optimiser", "momentum", "momenta", "velocit", "gradient", "scheduler")
 LOSSES = {"criterion", "loss", "lossfn"}
 LOSS_WEIGHTS = ("class_weight", "class_weights", "pos_weight", "sample_weight", "sample_weights")
+MAPPINGS = r"maps?|mappings?|encod(ers?|ings?)|codes"
 # The insides of these libraries' objects are never a model's arrays.
 CLOSED_LIBRARIES = ("pandas.", "pyarrow.", "scipy.", "numpy.", "torch.optim.", "torch.utils.data.")
 
@@ -49,6 +51,12 @@ def children(node: object) -> Iterator[tuple[Any, Any]]:
         for part in node.state, node.entries, node.elements:
             if not isinstance(part, Record):
                 yield from children(part)
+
+
+def is_mapping(node: object) -> bool:
+    """Such as `{"male": 0, "female": 1}`."""
+    is_code = (isinstance(code, (int, float)) and code % 1 == 0 for _, code in children(node))
+    return isinstance(node, dict) and bool(node) and all(is_code)
 
 
 def flatten(root: object, part: str = "", is_left_out: Callable[[Path], bool] = lambda path: False) -> Tree:
@@ -104,10 +112,14 @@ def _kept_children(node: object, path: Path, part: str) -> list[tuple[str, objec
     is_plain = all(isinstance(child, (str, int, float)) for _, child in found)
     if is_plain and not isinstance(node, (dict, Record)):
         return []
+    # In a dict by column, a key such as Credit_History is no training state.
+    is_by_column = bool(path) and any(re.fullmatch(MAPPINGS, str(word)) for word in words(path[-1]))
     return [
         (key, child)
         for key, child in found
-        if _may_matter(key, child) or f"{part}.".startswith(name_of((*path, key, "")))
+        if (is_by_column and is_mapping(child))
+        or _may_matter(key, child)
+        or f"{part}.".startswith(name_of((*path, key, "")))
     ]
 
 
