@@ -18,8 +18,9 @@ from mlp_eval import FileError
 from mlp_eval.categories import GAP_SPELLINGS, Categories
 from mlp_eval.data.parts import joined
 from mlp_eval.data.source import Labels, Numbers
-from mlp_eval.data.tables import arrow_parser, quick_parsers, text_table
+from mlp_eval.data.tables import arrow_parser, short_numbers, text_table
 from mlp_eval.data.tables.parser import Parser
+from mlp_eval.data.tables.quick_parsers import Columns
 from mlp_eval.data.tables.text_table import TextTable
 
 WORDS = ("red", " red", "St. Paul", "a,b", "a;b", "1,5", 'a "b"', "two\nlines", "Zürich")
@@ -136,6 +137,9 @@ ODD_CELLS = (
     b"1_0",
     b"+5",
     b"1.",
+    b"1.2.3",
+    b"1-2",
+    b"-.",
     b"256",
     b"1000",
     b" ",
@@ -173,7 +177,7 @@ def test_the_parsers_agree_on_damaged_tables(by_each_parser, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_parsers_agree_on_pixels(by_each_parser, monkeypatch, seed):
-    monkeypatch.setattr(quick_parsers, "STRETCH_BYTES", 97)
+    monkeypatch.setattr(short_numbers, "STRETCH_BYTES", 97)
     choice, requests = random.Random(seed), (Numbers((3, 1, 2)), Labels((4,)))
     pixels = np.random.default_rng(seed).choice([0, 7, 10, 99, 100, 255], (150, 5))
     separator = ",; \t"[seed]
@@ -183,6 +187,26 @@ def test_the_parsers_agree_on_pixels(by_each_parser, monkeypatch, seed):
     assert labels.tolist() == pixels[:, 4:].tolist()
     for _ in range(30):
         content = damaged(choice, file.getvalue(), separator.encode())
+        assert_alike(by_each_parser(lambda content=content: table_of(content), *requests))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_short_decimals_are_the_nearest_floats(by_each_parser, monkeypatch, seed):
+    monkeypatch.setattr(short_numbers, "STRETCH_CELLS", 50)
+    choice, requests = random.Random(seed), [Numbers((0, 2, 1), gaps=frozenset({0}))]
+
+    def decimal():
+        digits = "".join(choice.choices("0123456789990", k=choice.randrange(1, 14)))
+        cut = choice.randrange(len(digits) + 1)
+        return choice.choice(["", "-"]) + digits[:cut] + choice.choice([".", ".", ""]) + digits[cut:]
+
+    rows = [[decimal() for _ in range(3)] for _ in range(200)]
+    rows += [["1e-05", "999999999999999", "0.1234567890123456"], ["", "-0", ".99999999999999"]]
+    block = "".join(",".join(row) + ",note\n" for row in rows).encode()
+    found = short_numbers.parse_decimals(block, Columns(",", 4, [0, 1, 2], [], True)).numbers([0, 1, 2])
+    assert found.tobytes() == np.array([[float(cell or "nan") for cell in row] for row in rows]).tobytes()
+    for _ in range(20):
+        content = damaged(choice, block, b",")
         assert_alike(by_each_parser(lambda content=content: table_of(content), *requests))
 
 

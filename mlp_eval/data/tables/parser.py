@@ -13,7 +13,8 @@ from mlp_eval.data.tables.cells import BadCell, CellReader, Cells, Texts
 from mlp_eval.data.tables.layout import Layout
 from mlp_eval.data.tables.lines import split_rows, tidied
 from mlp_eval.data.tables.numbers import NumberFormat
-from mlp_eval.data.tables.quick_parsers import NULLS, Columns, QuickParser, parse_bytes, parse_with_numpy
+from mlp_eval.data.tables.quick_parsers import NULLS, Columns, QuickParser, parse_with_numpy
+from mlp_eval.data.tables.short_numbers import parse_bytes, parse_decimals
 from mlp_eval.errors import FileError
 
 NO_MARK = "\x01"  # stands in for a dot that is not known to be a decimal mark
@@ -34,7 +35,8 @@ class Parser:
         may_have_gaps = any(isinstance(each, Numbers) and each.gaps for each in requests)
         self._columns = Columns(layout.separator, layout.width, reader.columns, [], may_have_gaps)
         self._read_as_text(reader.text_columns)
-        self._are_bytes, self._has_marks = True, False
+        self._short_parsers: tuple[QuickParser, ...] = (parse_bytes, parse_decimals)
+        self._has_marks = False
         # An empty row is no row. With labels it cannot pass for one that is all gaps.
         self._has_labels = any(isinstance(each, Labels) and each.role != "ids" for each in requests)
         for _, cells in layout.first_rows[:3]:
@@ -60,25 +62,27 @@ class Parser:
         columns = self._columns
         if block.isspace() or b"\0" in block or NO_MARK.encode() in block:
             raise ValueError("it is no ordinary text")
-        if self._are_bytes:
-            with suppress(ValueError):
-                return parse_bytes(block, columns)
-            self._are_bytes = False
         if not self._has_labels and re.search(rf'\n[\t "{columns.separator}]+\n'.encode(), b"\n" + block):
             raise ValueError("a row is empty")
         # The quick parsers know only dots. Any other mark trades places with them, and back again in text.
         mark = self.numbers.decimal_mark if self._has_marks else None
         other = NO_MARK if mark in (None, columns.separator) else str(mark)
         if mark == "." or not (b"." in block or other.encode() in block):
-            return self._quick_parser(block, columns)
+            return self._with_dots(block, columns)
         pair = "." + other
-        cells = self._quick_parser(
-            block.translate(bytes.maketrans(pair.encode(), pair[::-1].encode())), columns
-        )
+        cells = self._with_dots(block.translate(bytes.maketrans(pair.encode(), pair[::-1].encode())), columns)
         back = str.maketrans(pair, pair[::-1])
         for at, (distinct, places) in cells.texts.items():
             cells.texts[at] = Texts([text and text.translate(back) for text in distinct], places)
         return cells
+
+    def _with_dots(self, block: bytes, columns: Columns) -> Cells:
+        parsers = self._short_parsers
+        for position, parse in enumerate(parsers):
+            with suppress(ValueError):
+                return parse(block, columns)
+            self._short_parsers = parsers[position + 1 :]
+        return self._quick_parser(block, columns)
 
     def _cell_by_cell(self, block: bytes, first_line: int) -> list[Array] | None:
         rows = list(split_rows(block, self.layout.separator, first_line))
