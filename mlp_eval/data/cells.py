@@ -21,6 +21,7 @@ Column = Any
 Place = Callable[[int], str]  # names the cell at a position in the column
 
 PLAIN_MARKS = NumberFormat("\t", [], list)  # with a decimal point, and nothing to show another
+POLARS_TEXTS = ("String", "Categorical", "Enum")
 OTHER_SPELLING = {"True": "1", "False": "0", "1": "True", "0": "False"}  # Python takes these for equal
 
 
@@ -131,6 +132,9 @@ def _converted(column: Column, convert: Callable[[Any], Any], dtype: type, place
 
 def _distinct(column: Column) -> tuple[list[Any], Array]:
     """The values that occur, and for each row the position of its value among them."""
+    if hasattr(column, "replace_strict") and str(column.dtype).startswith(POLARS_TEXTS):
+        values = column.unique()
+        return values_of(values), np.asarray(column.replace_strict(values, np.arange(len(values))))
     try:
         if not hasattr(column, "factorize"):
             return _distinct_in(values_of(column))
