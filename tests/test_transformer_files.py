@@ -220,7 +220,7 @@ def test_the_labels_encoder_may_be_among_the_others():
         (named(random_layers(3, 2, 2)), "whole model"),
         (TABLE, "a table"),
         (SCALED, "only values"),
-        ({"mean": [1.5, 2, 3], "std": [1, 2, 3.5]}, "only mean, std"),
+        ({"mean": [1.5, 2, 3], "std": [1, 2, 3.5]}, "holds mean"),
         ({"min": {"age": 0}, "max": {"age": 90}}, "only min, max"),
         ({"scaler": SCALER, "extra": Path("x")}, "extra"),
         (StandardScaler(), "fitted"),
@@ -333,3 +333,13 @@ def test_no_scaler_is_offered_where_two_are_as_likely():
 def test_a_huge_neighbour_is_named_but_not_read():
     joblib.dump([SCALER, np.zeros(2_000_000)], "scaler.pkl", compress=1)
     assert neighbours().unreadable == ["scaler.pkl"]
+
+
+def test_a_one_hot_encoder_that_makes_no_feature_is_the_labels():
+    files = dump(encoder=OneHotEncoder().fit([["no"], ["yes"]]), scaler=scaled(TABLE[NUMBERS])[0])
+    assert loaded(*files).class_names == ("no", "yes")
+
+
+def test_columns_that_may_have_been_joined_in_any_order_are_asked_for():
+    with pytest.raises(mlp_eval.MissingFacts, match="--feature-names"):
+        loaded(width=5, scaler=SCALER, encoders=label_encoded()[0], num_cols=NUMBERS, cat_cols=TEXTS)

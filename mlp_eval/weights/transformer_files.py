@@ -86,7 +86,7 @@ def read_entries(path: str) -> list[Entry]:
         name = os.path.basename(path)
         entries = _as_one_entry(root, name.partition(".")[0]) or _as_several_entries(root)
         for entry in entries:
-            if entry.topic == Topic.UNKNOWN and _is_opaque(entry.value):
+            if entry.topic in (Topic.UNKNOWN, Topic.SCALING) and _is_opaque(entry.value):
                 raise FileError(f"it holds {entry.name}, which is not {WANTED}.")
         if not any(
             entry.topic in (Topic.TRANSFORMER, Topic.NAMES) or texts_in(entry.value) for entry in entries

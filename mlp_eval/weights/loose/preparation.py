@@ -12,7 +12,8 @@ from mlp_eval.graph.preprocessing import LoneEncoder
 from mlp_eval.model import Model, unplaced_question
 from mlp_eval.weights import scikit
 from mlp_eval.weights.loose.entries import Entry
-from mlp_eval.weights.loose.name_lists import ENCODERS, label_encoders, with_feature_lists, with_label_encoder
+from mlp_eval.weights.loose.label_encoders import ENCODERS, label_encoders, with_label_encoder
+from mlp_eval.weights.loose.name_lists import with_feature_lists
 from mlp_eval.weights.loose.repeats import without_repeats
 from mlp_eval.weights.loose.sequence import behind
 from mlp_eval.weights.loose.targets import is_of_the_target, with_target_scaler

@@ -6,7 +6,7 @@ from mlp_eval.errors import listing
 from mlp_eval.files.records import Record
 from mlp_eval.model import Model
 from mlp_eval.scaling import target_question
-from mlp_eval.weights.loose.entries import Entry, Topic
+from mlp_eval.weights.loose.entries import Entry, Topic, says
 
 OF_THE_TARGET = "y|targets?|outputs?|labels?"
 LOGARITHMS = r"log|log_?1_?p|log_?10|ln|expm_?1"
@@ -32,8 +32,7 @@ def with_target_signs(model: Model, signs: list[Entry], entries: list[Entry]) ->
 
 def _is_about_target(entry: Entry) -> bool:
     """As `y_mean` is, and `mean` in `target_stats`."""
-    named = (entry._replace(path=entry.path[:length]) for length in range(1, len(entry.path) + 1))
-    return any(each.says(OF_THE_TARGET) and not each.says("x") for each in named)
+    return (entry.says(OF_THE_TARGET) or says(entry.path[:-1], "y|targets?")) and not entry.says("x")
 
 
 def _is_sign_of_logarithm(entry: Entry) -> bool:
@@ -43,7 +42,7 @@ def _is_sign_of_logarithm(entry: Entry) -> bool:
     if isinstance(value, int) and value == 1:
         is_a_setting = entry.says_only(f"{LOGARITHMS}|{OF_A_SETTING}") and entry.says(OF_A_SETTING)
         return entry.says(LOGARITHMS) and (_is_about_target(entry) or is_a_setting)
-    is_named = isinstance(value, (str, Record)) and re.search(
-        rf"(?i)(^|[\W_])({LOGARITHMS})([\W_]|$)", str(value)
-    )
-    return bool(is_named) and _is_about_target(entry) and not entry.says("activations?|dir|path|file|folder")
+    name = value.kind if isinstance(value, Record) else value
+    if not isinstance(name, str) or not _is_about_target(entry) or re.search(r"(?i)softmax|sigmoid", name):
+        return False
+    return says((name,), LOGARITHMS) and not entry.says("dir|path|file|folder")

@@ -38,7 +38,7 @@ def with_target_scaler(model: Model, entries: list[Entry]) -> Model:
         with naming(entry):
             if model.output == "softmax" or model.classes:
                 refuse("it", "scales a target, but the model predicts classes")
-            if model.has_target_units and entry.file:
+            if entry.file and (model.has_target_units or "preprocess_target" in model.facts):
                 refuse("it", "scales a target, but the model already gives that in its own units")
             if model.has_target_units:
                 continue
