@@ -41,6 +41,7 @@ class Model(NamedTuple):
     scale_columns: tuple[str, ...] = ()  # if that is for some inputs only
     unfitted_target: str | None = None  # likewise, for its target
     has_target_units: bool = False  # its outputs are known to be amounts in the target's own units
+    target_doubt: Question | None = None  # asked only if its outputs look scaled
     label_names: tuple[str, ...] = ()  # the columns that held its labels
     classes: tuple[str, ...] | None = None  # the labels that it was trained on
     class_names: tuple[str, ...] | None = None  # for people

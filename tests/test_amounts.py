@@ -73,7 +73,17 @@ def test_a_scaled_target_stops_the_run_until_it_is_undone(cli, table, name, scal
     assert cli(command.replace("net.pkl", "net.json")).json["rmse"] == expected
     joblib.dump(scaling, "y_scaler.pkl")
     cli("predict all.csv --weights net.pkl").fails(2, "--preprocess-target y_scaler.pkl")
+    assert cli("convert-weights net.pkl -o open.json").code == 0
     assert cli(shlex.split(cli(command).err.splitlines()[-1])[1:]).json["rmse"] == expected
+    Path("y_scaler.pkl").unlink()
+    cli("predict all.csv --weights open.json").fails(2, "y_scaler.pkl lies beside")
+
+
+def test_outputs_in_the_targets_units_pass_over_a_scaler_beside_the_model(cli, table):
+    net = trained(table, table.spend)
+    joblib.dump(StandardScaler().fit(table[["spend"]]), "y_scaler.pkl")
+    found = cli("predict all.csv --weights net.pkl --format json").json
+    np.testing.assert_allclose([each["prediction"] for each in found], outputs(net, table).ravel())
 
 
 @pytest.mark.parametrize(("name", "undo"), [("log", np.exp), ("log1p", np.expm1)])

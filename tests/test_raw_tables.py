@@ -160,14 +160,14 @@ def test_a_lone_encoder_of_the_labels_names_the_classes(cli, table):
 def test_a_lone_encoder_that_fits_two_columns_must_be_given_for_each(cli, table):
     table["partner"] = table.sex[::-1].to_numpy()
     table.to_csv("raw.csv", index=False)
-    saved("sex", sexes := LabelEncoder().fit(table.sex))
+    saved("le", sexes := LabelEncoder().fit(table.sex))
     inputs = table[["sex", "partner"]].apply(sexes.transform).join(table.age)
     expected, options = (
         trained(scaled(inputs), table.left),
-        "--preprocess saved/sex.pkl --preprocess saved/scaler.pkl",
+        "--preprocess saved/le.pkl --preprocess saved/scaler.pkl",
     )
     cli(f"evaluate --weights net.pkl {options} --data raw.csv --label-column left").fails(2, "sex, partner")
-    holds(cli, f"--preprocess saved/sex.pkl {options}", expected)
+    holds(cli, f"--preprocess saved/le.pkl {options}", expected)
 
 
 def test_a_value_that_a_lone_encoder_lacks_is_named(cli, table):
@@ -265,7 +265,7 @@ def test_two_models_take_one_column_in_two_ways(cli, table):
     Path("net.pkl").rename("saved/whole.pkl")
     expected = trained(scaled(pd.get_dummies(table[["age", "city"]])), table.left)
     result = cli(
-        "compare saved/whole.pkl net.pkl --preprocess saved/scaler.pkl --data raw.csv --format json"
+        "compare saved/whole.pkl net.pkl --preprocess saved/scaler.pkl --data raw.csv --label-column left --format json"
     ).json
     assert result["a"]["correct"] == (whole.predict(table) == table.left).sum()
     assert result["b"]["correct"] == (expected.argmax(axis=1) == table.left).sum()

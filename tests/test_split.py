@@ -100,7 +100,7 @@ def test_a_fault_is_named_by_its_row_in_the_file(cli):
         ("--test-size 9 --seed 1", "none of the 6 rows"),
         ("--test-size 0.5 --seed 1 --stratify", "rarest in 1 rows"),
         ("--test-size 0.5 --seed 1 --split validation", "no validation split"),
-        ("--split train", "--test-size"),
+        ("--split train", "--split"),
     ],
 )
 def test_a_split_that_cannot_be_made_is_a_usage_error(cli, options, phrase):

@@ -56,7 +56,7 @@ def _questions_on_order(model: Model, source: ArraySet) -> tuple[Question, ...]:
 
 
 def _expect_features(features: LazyArray, width: int, labels: LazyArray | None, inputs: int) -> None:
-    if features.dtype.kind not in "biufO" or not features.shape:
+    if features.dtype.kind not in "biufOSU" or not features.shape:
         raise FileError(f"its features are {features.dtype} of shape {features.shape}, not rows of numbers.")
     if labels and labels.row_size == inputs != width:
         raise FileError(f"features of shape {features.shape} and labels of shape {labels.shape} are swapped.")

@@ -92,6 +92,11 @@ def _doubts(plan: Plan, plans: list[Plan], data: OpenData) -> list[Question]:
             return [question]
     model = plan.model
     is_target_on_trust = model.task == "regression" and not model.has_target_units
+    if is_target_on_trust and model.target_doubt:
+        from mlp_eval.binding.trials import has_scaled_outputs
+
+        if has_scaled_outputs(plan, data):
+            return [model.target_doubt]
     if plan.selection.labels and (
         plan.is_unscaled_on_trust or model.is_chain_on_trust or is_target_on_trust or data.source.files
     ):

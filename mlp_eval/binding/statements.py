@@ -208,6 +208,7 @@ def _with_class_names(model: Model, names: tuple[str, ...]) -> Model:
 
 
 def _with_feature_names(model: Model, names: tuple[str, ...]) -> Model:
+    model = model.answered("feature-names")
     if names == (BY_POSITION,):
         return model._replace(feature_names=())
     if not len(names) == len(set(names) - {""}) == model.input_width:

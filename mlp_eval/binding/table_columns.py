@@ -53,7 +53,9 @@ def select_columns(model: Model, data: OpenData, task: Task, has_labels: bool) -
     selection = _selection(table, features, bool(by_name))
     if question := not by_name and order_question(table, model, features):
         selection = selection._replace(questions=(question,))
-    return with_labels(selection, table, labels, task, is_named=bool(named)) if has_labels else selection
+    if has_labels:
+        return with_labels(selection, table, labels, task, is_named=bool(named))
+    return selection._replace(label_titles=tuple(map(table.title, named)) if table.header else ())
 
 
 def _takes_all(model: Model, left_over: int, label_widths: set[int]) -> bool:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.binding.features import sample
+from mlp_eval.binding.features import first_rows, sample
 from mlp_eval.binding.plan import Plan
+from mlp_eval.binding.values import unscaled_column
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.parts import sample_rows, thinned
 from mlp_eval.errors import MlpEvalError
@@ -16,6 +17,7 @@ from mlp_eval.graph.transforms import Unfit
 
 PRODUCTS_PER_TRIAL = 1_000_000_000  # of weights and rows: a larger net is tried on fewer rows
 FEWEST_ROWS = 200
+SCALED_LEEWAY = 5  # a single row may lie ten standard deviations from the mean
 
 
 class Trial(NamedTuple):
@@ -31,12 +33,21 @@ def try_plan(plan: Plan, data: OpenData) -> Trial:
     most = max(FEWEST_ROWS, PRODUCTS_PER_TRIAL // plan.graph.weight_count)
     most = min(most, sample_rows(plan.model.class_count))
     features, labels = thinned([sample(data, plan.selection)], most)
-    targets = _targets(plan, labels, data)
+    return Trial(_outputs(plan, features), _targets(plan, labels, data))
+
+
+def has_scaled_outputs(plan: Plan, data: OpenData) -> bool:
+    """Outputs such as 60,000 are in the target's own units, whatever lies beside the model."""
+    outputs = _outputs(plan, first_rows(data, plan.selection))
+    return unscaled_column(outputs / SCALED_LEEWAY) is None
+
+
+def _outputs(plan: Plan, features: Array) -> Array:
     try:
         with np.errstate(all="ignore"):
-            return Trial(run(fold(plan.graph), features), targets)
-    except Unfit:
-        return Trial(np.full((len(targets), 1), np.nan), targets)
+            return run(fold(plan.graph), features)
+    except Unfit:  # the pass names its row
+        return np.full((len(features), 1), np.nan)
 
 
 def _targets(plan: Plan, labels: Array, data: OpenData) -> Array:

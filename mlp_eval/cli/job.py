@@ -65,6 +65,10 @@ class Job:
     def _datasets(
         self, sources: Sequence[str], fit_on: Sequence[str | None]
     ) -> tuple[list[Dataset], list[Dataset | None]]:
+        if self.options["sheet"] and any(_is_same(a, b) for a in sources for b in fit_on if b):
+            raise UsageError(
+                "--sheet would give --fit-on the test rows. Save the training sheet as a file of its own."
+            )
         datasets: list[Dataset] = []
         given = self._given(*DataOptions._fields)
         # Image files that stand side by side become one dataset, so that they share one pass.

@@ -11,6 +11,15 @@ Decorator = Callable[[Command], Command]
 PATH = click.Path(readable=False, allow_dash=True)  # for shell completion; the readers do the checking
 
 
+def keep_pipes(_: click.Context, __: click.Parameter, given: Any) -> Any:
+    """A pipe gives its bytes once, but the command starts again after each answer at the prompt."""
+    if not given:
+        return given
+    from mlp_eval.data.dataset import rereadable
+
+    return rereadable(given) if isinstance(given, str) else tuple(map(rereadable, given))
+
+
 def _fraction(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 <= value <= 1:
         advice = f" For {value:g}%, write {value / 100:g}." if 1 < value <= 100 else ""
@@ -86,7 +95,11 @@ model = _group(
         "--fill", metavar="RULE", help="For gaps in numbers: median, mean, most-frequent or a number."
     ),
     click.option(
-        "--fit-on", type=PATH, metavar="FILE", help="The training data, for standard, minmax and --fill."
+        "--fit-on",
+        type=PATH,
+        callback=keep_pipes,
+        metavar="FILE",
+        help="The training data, for standard, minmax and --fill.",
     ),
     click.option("--regression", is_flag=True, help="States that the model predicts amounts, not classes."),
     click.option(
@@ -175,11 +188,16 @@ labelled_data = _group(
     click.option(
         "--data",
         type=PATH,
+        callback=keep_pipes,
         metavar="NAME|PATH",
         help="mnist (default), fashion-mnist, a file, a folder, or - for stdin.",
     ),
     click.option(
-        "--labels", type=PATH, metavar="FILE", help="The labels, where they are in a file of their own."
+        "--labels",
+        type=PATH,
+        callback=keep_pipes,
+        metavar="FILE",
+        help="The labels, where they are in a file of their own.",
     ),
     click.option(
         "--label-offset", type=int, default=0, metavar="N", help="The label of the first class, if not 0."

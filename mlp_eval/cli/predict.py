@@ -11,7 +11,9 @@ from mlp_eval.errors import UsageError
 
 
 @command("predict")
-@click.argument("inputs", nargs=-1, required=True, type=options.PATH, metavar="INPUT...")
+@click.argument(
+    "inputs", nargs=-1, required=True, type=options.PATH, callback=options.keep_pipes, metavar="INPUT..."
+)
 @options.weights
 @options.model
 @options.rows

@@ -66,7 +66,7 @@ def with_neighbours(model: Model) -> Model:
         model = model.asking(scale_question(f"{listing(found.scalers, 3)} lies beside the model"))
     if not is_target_known and found.targets:
         hint = f"{listing(list(map(os.path.basename, found.targets)), 3)} lies beside the model"
-        model = model.asking(target_question(hint, tuple(found.targets[:1])))
+        model = model._replace(target_doubt=target_question(hint, tuple(found.targets[:1])))
     return model
 
 

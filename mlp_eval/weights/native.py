@@ -8,7 +8,7 @@ from mlp_eval.errors import FileError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.graph.activations import Activation
 from mlp_eval.model import FILL_STATISTICS, Model
-from mlp_eval.scaling import Scaling, scale_question
+from mlp_eval.scaling import Scaling, scale_question, target_question
 from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.choices import activation_question
 from mlp_eval.weights.known import BOOK, recognise
@@ -32,6 +32,7 @@ GRAPH_FACTS = {
     "label_names",
     "has_target_units",
     "takes_raw_columns",
+    "target_hint",
     "input_width",
 }
 
@@ -114,6 +115,7 @@ def _read_graph(document: dict[str, Any], facts: dict[str, Any]) -> tuple[Builde
         "lone_encoders": stored_graphs.read_encoders(facts.get("lone_encoders", [])),
         "fill": fill and str(fill),
         "fill_values": {name: float(value) for name, value in facts.get("fill_values", {}).items()},
+        "target_doubt": target_question(str(facts["target_hint"])) if "target_hint" in facts else None,
         "label_names": tuple(map(str, facts.get("label_names", ()))),
         **{key: bool(facts.get(key)) for key in ("has_target_units", "takes_raw_columns")},
     }

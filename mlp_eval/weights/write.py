@@ -13,6 +13,7 @@ from mlp_eval.errors import FileError, MissingFacts
 from mlp_eval.files.outputs import open_output
 from mlp_eval.graph.activations import IDENTITY
 from mlp_eval.graph.folding import fold_layers
+from mlp_eval.graph.operations import OPERATIONS
 from mlp_eval.graph.steps import Graph
 from mlp_eval.model import Model, expect_models, unplaced_question
 from mlp_eval.scaling import Scaling
@@ -126,6 +127,7 @@ def _graph_facts(model: Model) -> dict[str, Any]:
     facts = {
         **{key: getattr(model, key) for key in fields},
         "lone_encoders": [each._asdict() for each in model.lone_encoders],
+        "target_hint": not model.has_target_units and model.target_doubt and model.target_doubt.hint,
         "input_width": model.graph.input_width != model.sizes[0] and model.graph.input_width,
     }
     return {key: value for key, value in facts.items() if value}
@@ -170,7 +172,7 @@ def _steps(graph: Graph) -> Iterator[bytes]:
             yield f', "inputs": {inputs}'.encode()
         for key, values in step.parameters.items():
             yield f', "{key}": '.encode()
-            yield from _values(np.asarray(values))
+            yield from _values(np.asarray(values, int if key in OPERATIONS[step.operation].whole else float))
         yield b"}"
     yield b"\n]"
 
