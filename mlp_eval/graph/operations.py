@@ -68,7 +68,7 @@ def _scale_width(width: int, shift: Array, divisor: Array) -> int:
 
 
 def _activation_width(width: int, **parameters: Any) -> int:
-    _expect(not np.ndim(parameters.get("alpha")), "has more than one alpha")
+    _expect(not np.ndim(parameters.get("alpha", 0)), "has more than one alpha")
     return _finite_width(width, **parameters)
 
 
@@ -120,7 +120,7 @@ def _range_width(width: int, low: Array, high: Array) -> int:
     return width
 
 
-def _quantile_width(width: int, quantiles: Array, is_normal: Any) -> int:
+def _quantile_width(width: int, quantiles: Array, is_normal: Any = False) -> int:
     _expect(np.ndim(quantiles) == 2 and quantiles.size, "has no matrix of quantiles")
     _expect(len(quantiles) == width, f"has {len(quantiles)} lists of quantiles")
     _expect(np.isfinite(quantiles).all() and (np.diff(quantiles) >= 0).all(), "has quantiles out of order")
@@ -191,6 +191,7 @@ OPERATIONS = {
     "yeo-johnson": _power(transforms.yeo_johnson, is_scaler=True),
     "inverse-box-cox": _power(transforms.inverse_box_cox),
     "inverse-yeo-johnson": _power(transforms.inverse_yeo_johnson),
+    "snap": _by_column(transforms.snap, _quantile_width),
     "quantile": _by_column(transforms.quantile, _quantile_width, is_scaler=True, whole=("is_normal",)),
     "inverse-quantile": _by_column(transforms.inverse_quantile, _quantile_width, whole=("is_normal",)),
     **{name: _numpy(name) for name in NUMPY_FUNCTIONS},

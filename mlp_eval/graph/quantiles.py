@@ -7,6 +7,7 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.graph.transforms import EPSILON
 
+ROUNDING = 1e-12  # more than a logarithm or a power differs by from one program to another
 MARGIN = 1e-7  # with normal output, a value this near to an end counts as that end
 
 # The normal quantile function by Wichura (algorithm AS 241): two ratios of polynomials.
@@ -43,6 +44,18 @@ def from_ranks(x: Array, quantiles: Array, is_normal: bool) -> Array:
         rank = x[..., at]
         values[..., at] = _with_ends(np.interp(rank, levels, known), rank, levels, known, is_normal)
     return values
+
+
+def snapped(x: Array, quantiles: Array) -> Array:
+    """A value that only rounding keeps from a quantile becomes that quantile."""
+    result = np.empty_like(x)
+    for at, known in enumerate(quantiles):
+        column = x[..., at]
+        above = np.minimum(np.searchsorted(known, column), len(known) - 1)
+        higher, lower = known[above], known[np.maximum(above - 1, 0)]
+        nearest = np.where(higher - column <= column - lower, higher, lower)
+        result[..., at] = np.where(np.isclose(column, nearest, ROUNDING, ROUNDING), nearest, column)
+    return result
 
 
 def _with_ends(result: Array, x: Array, given: Array, made: Array, is_normal: bool) -> Array:

@@ -100,6 +100,12 @@ def inverse_yeo_johnson(x: Array, lambdas: Array) -> Array:
     return result
 
 
+def snap(x: Array, quantiles: Array) -> Array:
+    from mlp_eval.graph.quantiles import snapped
+
+    return snapped(x, quantiles)
+
+
 def quantile(x: Array, quantiles: Array, is_normal: Any) -> Array:
     from mlp_eval.graph.quantiles import to_ranks
 

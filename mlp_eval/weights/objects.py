@@ -38,7 +38,8 @@ def is_model(node: object) -> TypeGuard[Record]:
 
     last = steps_of(node)[-1]
     has_classes = "classes_" in last.attributes and not re.search("Encoder|Binarizer", last.kind)
-    return has_classes or "coefs_" in last.attributes or bool(re.search(PREDICTORS, last.kind))
+    has_weights = bool({"coefs_", "coef_"} & set(last.attributes))
+    return has_classes or has_weights or bool(re.search(PREDICTORS, last.kind))
 
 
 def step_ids(node: object) -> tuple[int, ...]:

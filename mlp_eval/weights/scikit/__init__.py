@@ -2,7 +2,7 @@
 
 from mlp_eval.weights.scikit.pipelines import read
 from mlp_eval.weights.scikit.targets import with_target_transformer
-from mlp_eval.weights.scikit.transformers import is_transformer, transformer
+from mlp_eval.weights.scikit.transformers import transformer
 from mlp_eval.weights.scikit.wrappers import added_attributes, steps_of
 
-__all__ = ["added_attributes", "is_transformer", "read", "steps_of", "transformer", "with_target_transformer"]
+__all__ = ["added_attributes", "read", "steps_of", "transformer", "with_target_transformer"]

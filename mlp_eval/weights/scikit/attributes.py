@@ -16,7 +16,7 @@ UNIVARIATE = ("SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "Sele
 WITH_STORED_MASKS = ("RFE", "RFECV", "SequentialFeatureSelector")
 PROJECTIONS = ("PCA", "IncrementalPCA", "TruncatedSVD")
 
-COMMON = r"n_features_in_|feature_names_in_|_sklearn_\w+|_skl_\w+|_metadata_request"
+COMMON = r"n_features_in_|feature_names_in_|_sklearn_\w+|_skl_\w+|_metadata_request|_transformers_feature_names_out"
 _BY_KINDS = {
     NETWORKS: """activation coefs_ intercepts_ out_activation_ n_layers_ classes_ _label_binarizer
         alpha batch_size beta_1 beta_2 early_stopping epsilon hidden_layer_sizes learning_rate
@@ -38,7 +38,8 @@ _BY_KINDS = {
         scores_ scoring selection shuffle sigma_ singular_ solver_ solver_options store_cv_results
         store_cv_values t_ threshold_lambda tol use_legacy_attributes validation_fraction verbose warm_start
         _average_coef _average_intercept _standard_coef _standard_intercept _expanded_class_weight
-        _family_instance _loss_function_ _max_subpopulation _normalize _residues _store_cv_results""",
+        _family_instance _loss_function_ _max_subpopulation _normalize _residues _store_cv_results
+        _alphas""",
     ("StandardScaler",): "with_mean with_std mean_ scale_ var_ copy n_samples_seen_",
     ("MinMaxScaler",): "clip min_ scale_ feature_range data_min_ data_max_ data_range_ copy n_samples_seen_",
     ("MaxAbsScaler",): "clip scale_ max_abs_ copy n_samples_seen_",

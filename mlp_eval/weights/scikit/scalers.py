@@ -26,6 +26,9 @@ def scaled(builder: ColumnBuilder, step: Record, columns: list[Column]) -> list[
         # A column that was all gaps in training has NaN for its statistics, and so gives nothing but gaps.
         lacking = [np.isnan(value).any(axis=tuple(range(1, np.ndim(value)))) for value in parameters.values()]
         usable = {key: _without_nan(value) for key, value in parameters.items()}
+        if operation == "quantile" and any(column.origin is None for column in columns):
+            # Ranks jump at a tied value, which the steps before may miss in the last digit.
+            columns = builder.apply("snap", step.kind, columns, quantiles=usable["quantiles"])
         columns = builder.apply(operation, step.kind, columns, **usable)
         for is_empty in filter(np.any, lacking):
             columns = builder.apply("mark-below", step.kind, columns, low=np.where(is_empty, np.inf, -np.inf))

@@ -34,15 +34,6 @@ BRANCHING = ("ColumnTransformer", "FeatureUnion")
 ONE_FOR_EACH_COLUMN = ("scale_", "mean_", "center_", "categories_", "statistics_")
 
 
-def is_transformer(record: object) -> bool:
-    """Whether it is, or ends in, one of the transformers that are read."""
-    return isinstance(record, Record) and kind_of(steps_of(record)[-1]) in (
-        *READERS,
-        *BRANCHING,
-        "LabelEncoder",
-    )
-
-
 def transformer(record: Record) -> Preprocessing | LoneEncoder:
     """What `added_attributes` gives is left to the caller."""
     steps = steps_of(record)
