@@ -27,7 +27,7 @@ fuzz: $(VENV)/extra-test
 	$(BIN)/python tests/fuzz.py $(FUZZ_INPUTS) $(FUZZ_SEED)
 
 # CASES picks groups or titles; `all` runs the long cases too.
-CASES ?= main throughput csv formats
+CASES ?= main throughput csv tables formats
 bench: $(VENV)/extra-bench
 	$(BIN)/python -m compileall -q mlp_eval
 	$(BIN)/python benchmarks/run.py $(filter-out all,$(CASES))

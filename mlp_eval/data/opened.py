@@ -91,7 +91,9 @@ class OpenData:
         return self._samples[requests]
 
     def _quick_sample(self, requests: Sequence[Request], rows: int) -> list[Array] | None:
-        if self.options.limit or self.chosen is not None:
+        # The features of a random part look like those of the whole. Labels would let other rows be scored.
+        is_like_the_whole = self.chosen is None or (self.options.test_size and len(requests) == 1)
+        if self.options.limit or not is_like_the_whole:
             return None
         with reading(self.name):
             if not self.labels or len(requests) == 1:

@@ -13,7 +13,7 @@ from mlp_eval.data.tables.table_file import TableFile
 from mlp_eval.files import limits
 from mlp_eval.files.content import read_whole
 
-BUFFER_BYTES = 1 << 16  # without a buffer, a column of a row group is read whole
+BUFFER_BYTES = 1 << 14  # without a buffer, a column of a row group is read whole
 THREADED_ROWS = 1 << 15  # in smaller batches, a thread for each column costs more than it saves
 
 

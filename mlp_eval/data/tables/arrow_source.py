@@ -22,8 +22,8 @@ from mlp_eval.files.faults import reading
 
 FIRST_ROWS = 60
 SHOWN_CHARACTERS = 1000
-BATCH_VALUES = 1 << 20  # larger batches leave the cache; smaller ones cost more calls
-MOST_BATCH_ROWS = 1 << 16
+BATCH_VALUES = 1 << 22
+USUAL_BATCH_ROWS, MOST_BATCH_ROWS = 1 << 12, 1 << 16  # each column of a batch costs several calls
 UNNAMED_INDEX = r"__index_level_\d+__"
 
 
@@ -77,7 +77,7 @@ class ArrowTable(Table):
 
     def read(self, requests: Sequence[Request], rows: int) -> Parts:
         reader, start = CellReader(requests, self.is_numeric, self._read_number), 0
-        for batch in self._batches(reader.columns, rows):
+        for batch in self._batches(reader.columns, rows * max(1, USUAL_BATCH_ROWS // rows)):
             cells = as_cells(batch, reader.text_columns)
             try:
                 arrays = reader.arrays(cells)

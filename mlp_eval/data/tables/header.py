@@ -95,10 +95,8 @@ class FirstRows:
     def _names_a_label(self, cells: list[str]) -> bool:
         """A class called `target` in a column of text labels does not count."""
         candidates = self._under_numbers(cells) if any(map(is_number, cells)) else cells
-        return any(
-            cell.casefold() in self.label_names and all(column.count(cell) < 2 for column in self.columns)
-            for cell in candidates
-        )
+        names = {cell for cell in candidates if cell.casefold() in self.label_names}
+        return any(all(column.count(name) < 2 for column in self.columns) for name in names)
 
     def _is_header(self, line: int, cells: list[str]) -> bool:
         needed, filled = self.is_blank.count(False), sum(map(bool, cells))

@@ -1,11 +1,12 @@
 """What a quick parser is, and NumPy's. Each takes a tidy block, or raises ValueError."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from mlp_eval.arrays import Array
 from mlp_eval.categories import GAP_SPELLINGS
 from mlp_eval.data.tables.cells import Cells, Texts, side_by_side
 from mlp_eval.data.tables.lines import decoded
@@ -21,6 +22,10 @@ class Columns(NamedTuple):
     numbers: list[int]
     texts: list[int]
     may_have_gaps: bool
+
+    def picker(self, values: Array) -> Callable[[Sequence[int]], Array]:
+        """Gives some columns of `values`, which has one for each of `numbers`."""
+        return lambda some: side_by_side(values, np.searchsorted(self.numbers, some).tolist())
 
 
 QuickParser = Callable[[bytes, Columns], Cells]
@@ -43,7 +48,4 @@ def parse_with_numpy(block: bytes, columns: Columns) -> Cells:
             texts.update(zip(run, map(Texts.of, values.T.tolist()), strict=True))
         elif run[0] in types:
             parts.append(values)
-    numbers = np.concatenate(parts, axis=1)
-    return Cells(
-        len(table), texts, lambda some: side_by_side(numbers, np.searchsorted(columns.numbers, some).tolist())
-    )
+    return Cells(len(table), texts, columns.picker(np.concatenate(parts, axis=1)))

@@ -77,23 +77,25 @@ def parse_decimals(block: bytes, columns: Columns) -> Cells:
     codes = np.frombuffer(b"\n" * WINDOW + block, np.uint8)
     ends_line = codes[WINDOW - 1 :] == ord("\n")
     starts = np.flatnonzero(ends_line | (codes[WINDOW - 1 :] == ord(columns.separator)))
-    ends = starts[1:] - 1
-    lengths = ends - starts[:-1]
-    values = np.empty((np.count_nonzero(ends_line) - 1, columns.width))
-    if len(ends) != values.size or not ends_line[starts[:: columns.width]].all():
+    rows = int(np.count_nonzero(ends_line)) - 1
+    if len(starts) != 1 + rows * columns.width or not ends_line[starts[:: columns.width]].all():
         raise ValueError("the rows differ in length")
-    windows, flat = np.ndarray(len(block), f"V{WINDOW}", codes, strides=(1,)), values.reshape(-1)
+    starts, ends = (
+        side_by_side(edges.reshape(rows, columns.width), columns.numbers).reshape(-1)
+        for edges in (starts[:-1], starts[1:] - 1)
+    )
+    windows, lengths = np.ndarray(len(block), f"V{WINDOW}", codes, strides=(1,)), ends - starts
+    values = np.empty(len(ends))
     for start in range(0, len(ends), STRETCH_CELLS):
         some = slice(start, start + STRETCH_CELLS)
-        flat[some] = _decimal_values(windows[ends[some]].view(np.uint8), lengths[some])
-    odd = np.flatnonzero(np.isnan(flat))
-    odd = odd[np.isin(odd % columns.width, columns.numbers)]
+        values[some] = _decimal_values(windows[ends[some]].view(np.uint8), lengths[some])
+    odd = np.flatnonzero(np.isnan(values))
     if columns.width > 1:  # else an empty cell is an empty line, which is no gap
         odd = odd[lengths[odd] > 0]
-    if len(odd) > 1 + MOST_ODD_SHARE * len(flat):
+    if len(odd) > 1 + MOST_ODD_SHARE * len(values):
         raise ValueError("too many cells are no short numbers")
-    flat[odd] = [_odd_value(block[start:end]) for start, end in zip(starts[odd], ends[odd], strict=True)]
-    return Cells(len(values), {}, lambda some: side_by_side(values, some))
+    values[odd] = [_odd_value(block[start:end]) for start, end in zip(starts[odd], ends[odd], strict=True)]
+    return Cells(rows, {}, columns.picker(values.reshape(rows, -1)))
 
 
 def _decimal_values(cells: Array, lengths: Array) -> Array:

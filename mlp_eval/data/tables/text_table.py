@@ -42,12 +42,12 @@ class TextTable(Table):
     def take_first_row_as_header(self) -> None:
         self.layout.take_first_row_as_header()
         self.header = self.layout.header
-        for name in "_positions", "_sample_lines", "_sample_cells":
+        for name in "_positions", "_is_header_garbled", "_sample_lines", "_sample_cells":
             vars(self).pop(name, None)
 
     def find(self, name: str) -> int | None:
         at = super().find(name)
-        if at is None and not name.isascii() and "\N{REPLACEMENT CHARACTER}" in self._whole_header:
+        if at is None and not name.isascii() and self._is_header_garbled:
             raise FileError(
                 f"its header is not UTF-8 text, so the column {name} cannot be found. Name the file's "
                 "encoding, as in --encoding windows-1252."
@@ -55,8 +55,8 @@ class TextTable(Table):
         return at
 
     @cached_property
-    def _whole_header(self) -> set[str]:
-        return set("".join(self.header or ()))
+    def _is_header_garbled(self) -> bool:
+        return "\N{REPLACEMENT CHARACTER}" in "".join(self.header or ())
 
     def _blocks(self) -> Generator[bytes, None, None]:
         """The lines below the header."""
