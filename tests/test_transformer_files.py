@@ -207,6 +207,20 @@ def test_a_mapping_may_have_any_codes_and_be_json():
     np.testing.assert_allclose(predicted(model, TABLE).probabilities, expected, atol=1e-5)
 
 
+def test_encoders_may_be_saved_as_their_classes():
+    _, saved, _ = encoders_by_column()
+    classes = {name: each.classes_ for name, each in saved["label_encoders"].items()}
+    found = predicted(loaded(*dump(encoders=classes, scaler=saved["scaler"]), width=5), TABLE)
+    np.testing.assert_array_equal(
+        found.probabilities, predicted(loaded(width=5, **saved), TABLE).probabilities
+    )
+
+
+def test_like_encoders_of_two_columns_are_both_offered():
+    encoder = LabelEncoder().fit(["no", "yes"])
+    assert len(neighbours(married_encoder=encoder, smoker_encoder=encoder).features) == 2
+
+
 def test_the_labels_encoder_may_be_among_the_others():
     _, saved, _ = encoders_by_column()
     saved["label_encoders"]["left"] = LabelEncoder().fit(["no", "yes"])

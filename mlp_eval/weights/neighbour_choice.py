@@ -64,7 +64,9 @@ def chosen(model: Model, candidates: dict[str, bool]) -> tuple[list[str], list[s
     """The fields of `Neighbours`."""
     files = _read_all(sorted(candidates, key=lambda path: not candidates[path]))
     targets = [file for file in files if _is_of_the_target(file, model)]
-    others = list({file.content: file for file in _by_likeness(files, model) if file not in targets}.values())
+    # A copy adds nothing, except that two columns may have like encoders.
+    others = [file for file in _by_likeness(files, model) if file not in targets]
+    others = list({file.content if file.parts else file.path: file for file in others}.values())
     picked = _best_choice(model, others[::-1])
     jobs = {file.job for file in picked if file.scales}
     rivals = [

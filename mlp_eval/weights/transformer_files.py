@@ -15,6 +15,7 @@ from mlp_eval.model import Model
 from mlp_eval.weights.choices import Choices
 from mlp_eval.weights.loose.beside import with_entries
 from mlp_eval.weights.loose.entries import Entry, Topic, says
+from mlp_eval.weights.loose.name_lists import FEATURES
 from mlp_eval.weights.loose.parts import model_paths
 from mlp_eval.weights.loose.stored_names import names_in, texts_in
 from mlp_eval.weights.loose.target_signs import OF_THE_TARGET
@@ -30,7 +31,7 @@ from mlp_eval.weights.objects import is_estimator
 from mlp_eval.weights.read import read_content
 
 NOWHERE = ("",)  # where the model lies, in a file that has none
-WANTED = "a transformer of scikit-learn, a mapping of categories or a list of columns"
+WANTED = "a transformer of scikit-learn, a mapping of categories to whole numbers, or a list of columns"
 
 
 def with_transformer_files(model: Model, paths: Sequence[str]) -> Model:
@@ -84,7 +85,8 @@ def read_entries(path: str) -> list[Entry]:
         if isinstance(root, Model) or model_paths(flatten(root)):
             raise FileError("it holds a whole model. Give that as --weights.")
         name = os.path.basename(path)
-        entries = _as_one_entry(root, name.partition(".")[0]) or _as_several_entries(root)
+        stem = name.partition(".")[0]
+        entries = _as_one_entry(root, stem) or _as_several_entries(root, stem)
         for entry in entries:
             if entry.topic in (Topic.UNKNOWN, Topic.SCALING) and _is_opaque(entry.value):
                 raise FileError(f"it holds {entry.name}, which is not {WANTED}.")
@@ -109,15 +111,25 @@ def _as_one_entry(root: object, stem: str) -> list[Entry]:
     return [Entry((stem,), root, topic, is_whole_file=True)]
 
 
-def _as_several_entries(root: object) -> list[Entry]:
+def _as_several_entries(root: object, stem: str) -> list[Entry]:
     """Mappings are taken out first, since a column may have any name, such as History."""
-    mappings = _mappings_in(root, ())
+    mappings = _mappings_in(_numbered(root) if says((stem,), MAPPINGS) else root, ())
     for key, node in children(root) if isinstance(root, dict) and not mappings else ():
         if says((str(key),), MAPPINGS):
-            mappings += _mappings_in(node, (str(key),))
+            mappings += _mappings_in(_numbered(node), (str(key),))
     paths = {entry.path for entry in mappings}
     tree = flatten(root, is_left_out=paths.__contains__)
     return mappings + (entries_beside(tree, NOWHERE, [()]) if isinstance(tree[()], (dict, list)) else [])
+
+
+def _numbered(node: object) -> object:
+    """Encoders may be saved as their `classes_` alone, which are always sorted."""
+    if not isinstance(node, dict) or any(says((str(key),), FEATURES) for key in node):
+        return node
+    classes = {key: texts_in(each) for key, each in node.items()}
+    if not all(names and list(names) == sorted(names) for names in classes.values()):
+        return node
+    return {key: {name: at for at, name in enumerate(names)} for key, names in classes.items()}
 
 
 def _mappings_in(node: object, path: Path) -> list[Entry]:

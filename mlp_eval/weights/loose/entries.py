@@ -37,6 +37,10 @@ class Entry(NamedTuple):
         return self.file_name if self.is_whole_file else f"{name_of(self.path)} in {self.file_name}"
 
     @property
+    def is_understood(self) -> bool:
+        return self.topic != Topic.UNKNOWN
+
+    @property
     def is_nameless(self) -> bool:
         return self.is_whole_file or self.path[-1].isdecimal()
 

@@ -1,6 +1,5 @@
 """Takes the names of a model's features and classes from lists that were saved beside it."""
 
-
 from mlp_eval.errors import listing
 from mlp_eval.facts import Fact
 from mlp_eval.files.records import Record

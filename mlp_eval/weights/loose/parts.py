@@ -7,7 +7,6 @@ from collections import Counter
 from mlp_eval.errors import MissingFacts, Question, UsageError, listing
 from mlp_eval.weights.loose.naming import role_of
 from mlp_eval.weights.loose.parameters import numeric_arrays
-from mlp_eval.weights.loose.topics import is_calibration
 from mlp_eval.weights.loose.walk import Path, Tree, flatten, is_inside, name_of
 from mlp_eval.weights.objects import is_model, step_ids
 
@@ -42,7 +41,10 @@ def chosen_part(root: object, part: str) -> tuple[Tree, Path]:
 
 def model_paths(tree: Tree) -> list[Path]:
     """Where each model lies: a framework's object, or a container with several weight matrices."""
-    objects = [path for path, node in tree.items() if is_model(node) and not is_calibration(path, node)]
+    if objects := [path for path, node in tree.items() if is_model(node)]:
+        from mlp_eval.weights.loose.topics import is_calibration
+
+        objects = [path for path in objects if not is_calibration(path, tree[path])]
     matrices = Counter(
         path[:-1]
         for path, values in numeric_arrays(tree).items()

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mlp_eval.errors import FileError, listing
-from mlp_eval.facts import Fact
 from mlp_eval.files import limits
 from mlp_eval.files.records import Record
 from mlp_eval.graph.preprocessing import LoneEncoder
@@ -156,9 +155,7 @@ def _behind(model: Model, saved: list[Saved], lists: list[Entry]) -> Model:
         entry.says("|".join(LISTS_OF_CATEGORIES + LISTS_OF_NUMBERS)) for entry in lists
     ):
         model = model.asking(unplaced_question(model))
-    names = ", ".join(each.entry.name for each in own)
-    is_plain = len(own) == 1 and own[0].is_only("Scaler")
-    return model.noting(preprocessing=Fact(names, "file")) if own and not is_plain else model
+    return model
 
 
 def _named_like(model: Model, saved: Saved, others: list[Saved]) -> Saved:

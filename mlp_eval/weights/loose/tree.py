@@ -1,6 +1,7 @@
 """Reads a tree of containers: the model in it, and then all that lies beside the model."""
 
-from typing import NoReturn
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NoReturn
 
 from mlp_eval.errors import FileError, listing
 from mlp_eval.facts import Fact
@@ -9,13 +10,14 @@ from mlp_eval.files.records import Record
 from mlp_eval.model import Model
 from mlp_eval.weights import objects
 from mlp_eval.weights.choices import Choices
-from mlp_eval.weights.loose.entries import Entry, Topic
 from mlp_eval.weights.loose.naming import role_of
 from mlp_eval.weights.loose.parameters import numeric_arrays, parameter_paths, read_arrays, scope_of
 from mlp_eval.weights.loose.parts import chosen_part, only_model
-from mlp_eval.weights.loose.topics import entries_beside
-from mlp_eval.weights.loose.walk import Tree, is_inside, name_of
+from mlp_eval.weights.loose.walk import Path, Tree, is_inside, name_of
 from mlp_eval.weights.tensors import refuse
+
+if TYPE_CHECKING:
+    from mlp_eval.weights.loose.entries import Entry
 
 DATA_KEYS = {"train_img", "test_img", "x_train", "x_test"}
 
@@ -25,7 +27,7 @@ def read_tree(root: object, choices: Choices) -> Model:
     branch = {path: node for path, node in tree.items() if is_inside(path, top)}
     path = only_model(branch)
     if path is not None and objects.is_model(found := tree[path]):
-        model, entries = _read_object(found, choices), entries_beside(tree, path, [path])
+        model, entries = _read_object(found, choices), _entries(tree, path, [path])
     else:
         model, entries = _read_loose(tree, branch, choices)
     if entries:
@@ -33,6 +35,15 @@ def read_tree(root: object, choices: Choices) -> Model:
 
         model = with_entries(model, entries)
     return model.noting(part=Fact(choices.part, "option")) if choices.part else model
+
+
+def _entries(tree: Tree, scope: Path, parameters: Collection[Path]) -> list["Entry"]:
+    """A file of nothing but a model, as the book's is, imports nothing that sorts them."""
+    if not tree.keys() - {(), *parameters}:
+        return []
+    from mlp_eval.weights.loose.topics import entries_beside
+
+    return entries_beside(tree, scope, parameters)
 
 
 def _read_object(model: Record, choices: Choices) -> Model:
@@ -51,7 +62,7 @@ def _read_object(model: Record, choices: Choices) -> Model:
     return keras.read_zip(open_archive(content))
 
 
-def _read_loose(tree: Tree, branch: Tree, choices: Choices) -> tuple[Model, list[Entry]]:
+def _read_loose(tree: Tree, branch: Tree, choices: Choices) -> tuple[Model, list["Entry"]]:
     arrays = numeric_arrays(branch)
     if not any(role_of(name_of(path)) for path in arrays):
         if any(name_of(path).lower() in DATA_KEYS for path in branch):
@@ -66,9 +77,9 @@ def _read_loose(tree: Tree, branch: Tree, choices: Choices) -> tuple[Model, list
         )
     parameters = parameter_paths(arrays)
     scope = scope_of(parameters)
-    entries = entries_beside(tree, scope, parameters)
+    entries = _entries(tree, scope, parameters)
     # An unknown array among the layers is for the reader to refuse.
-    others = {each.path for each in entries if each.topic != Topic.UNKNOWN}
+    others = {each.path for each in entries if each.is_understood}
     entries = [
         each
         for each in entries
