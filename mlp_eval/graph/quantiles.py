@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.graph.transforms import EPSILON
 
 ROUNDING = 1e-12  # more than a logarithm or a power differs by from one program to another
 MARGIN = 1e-7  # with normal output, a value this near to an end counts as that end
@@ -67,7 +66,9 @@ def _with_ends(result: Array, x: Array, given: Array, made: Array, is_normal: bo
 
 
 def _normal_quantile(rank: Array) -> Array:
-    outer = np.maximum(np.minimum(rank, 1 - rank), MARGIN - EPSILON)
+    least = MARGIN - np.spacing(1)
+    rank = np.clip(rank, least, 1 - least)
+    outer = np.minimum(rank, 1 - rank)
     size = (0.5 - outer) * _ratio(CENTRE, 0.180625 - (0.5 - outer) ** 2)
     is_in_tail = outer < 0.075
     size[is_in_tail] = _ratio(TAIL, np.sqrt(-np.log(outer[is_in_tail])) - 1.6)

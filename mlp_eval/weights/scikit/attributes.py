@@ -16,7 +16,7 @@ UNIVARIATE = ("SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "Sele
 WITH_STORED_MASKS = ("RFE", "RFECV", "SequentialFeatureSelector")
 PROJECTIONS = ("PCA", "IncrementalPCA", "TruncatedSVD")
 
-COMMON = r"n_features_in_|feature_names_in_|_sklearn_\w+|_skl_\w+|_metadata_request|_transformers_feature_names_out"
+COMMON = r"n_features_in_|feature_names_in_|_sklearn_\w+|_skl_\w+|_metadata_request"
 _BY_KINDS = {
     NETWORKS: """activation coefs_ intercepts_ out_activation_ n_layers_ classes_ _label_binarizer
         alpha batch_size beta_1 beta_2 early_stopping epsilon hidden_layer_sizes learning_rate
@@ -74,8 +74,10 @@ _BY_KINDS = {
         prefit threshold""",
     ("ColumnTransformer",): """transformers_ _transformer_to_input_indices transformer_weights sparse_output_
         verbose_feature_names_out force_int_remainder_cols n_jobs output_indices_ remainder sparse_threshold
-        transformers verbose _columns _n_features _name_to_fitted_passthrough _remainder""",
-    ("FeatureUnion",): "transformer_list transformer_weights verbose_feature_names_out n_jobs verbose",
+        transformers verbose _columns _n_features _name_to_fitted_passthrough _remainder
+        _transformers_feature_names_out""",
+    ("FeatureUnion",): """transformer_list transformer_weights verbose_feature_names_out n_jobs verbose
+        _transformers_feature_names_out""",
     ("Pipeline",): "steps memory transform_input verbose",
     ("FrozenEstimator",): "estimator",
     ("TransformedTargetRegressor",): """regressor_ transformer_ check_inverse func inverse_func regressor
