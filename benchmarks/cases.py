@@ -38,9 +38,9 @@ def targets():
     yield book("csv", "MNIST CSV, 100,000 rows", "100000.pixels.csv", goal=1)
 
 
-def decimals(group, title, rows, form, goal=None):
+def decimals(group, title, rows, form, goal=None, **facts):
     data, title = f"{rows}.decimals.{form}", f"{title}, {rows:,} by 30, against polars"
-    return evaluation(group, title, "decimals.onnx", data, "decimals.onnx", job="polars", goal=goal)
+    return evaluation(group, title, "decimals.onnx", data, "decimals.onnx", job="polars", goal=goal, **facts)
 
 
 def pipeline(group, rows, goal=None):
@@ -51,6 +51,7 @@ def pipeline(group, rows, goal=None):
 def tables():
     yield decimals("tables", "CSV", 1_000_000, "csv", goal=1.1)
     yield decimals("tables", "Parquet", 1_000_000, "parquet", goal=1.5)
+    yield decimals("tables", "Parquet with --scale none", 1_000_000, "parquet", goal=1.5, scale="none")
     title = "MNIST CSV, 100,000 rows, against polars"
     yield book("tables", title, "100000.pixels.csv", job="polars", goal=1.8)
     yield pipeline("tables", 1_000_000, goal=2)
