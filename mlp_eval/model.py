@@ -30,6 +30,9 @@ class Model(NamedTuple):
     unplaced: tuple[
         "Preprocessing", ...
     ] = ()  # transformers of some columns, if only a table can place those
+    rival_orders: Mapping[
+        str, Sequence[int]
+    ] = {}  # of its inputs, where the table's order was taken on trust
     lone_encoders: tuple["LoneEncoder", ...] = ()
     takes_raw_columns: bool = (
         False  # its own pipeline starts from a table, and so holds any scaling there was
@@ -90,6 +93,12 @@ class Model(NamedTuple):
     def scales_itself(self) -> bool:
         parts = filter(None, [self.preprocessing, *self.unplaced])
         return self.graph.has_scaler or any(part.graph.has_scaler for part in parts)
+
+    @property
+    def undoes_target(self) -> bool:
+        """Whether its graph ends in steps that bring the outputs to the target's units."""
+        last = self.graph.steps[-1]
+        return self.has_target_units and last.operation != "dense" and not last.activation
 
     def noting(self, **facts: Fact) -> "Model":
         return self._replace(facts={**self.facts, **facts})

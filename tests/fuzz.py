@@ -24,11 +24,15 @@ from pathlib import Path
 import h5py
 import joblib
 import numpy as np
-from helpers import FIXTURES, idx_bytes, named, random_layers, saved_model
+import pandas as pd
+from helpers import FIXTURES, customers, idx_bytes, named, random_layers, saved_model
 from PIL import Image
+from sklearn.preprocessing import LabelEncoder, StandardScaler
 
 import mlp_eval
-from mlp_eval.report import outline, text
+from mlp_eval.cli.evaluate import sections_of
+from mlp_eval.files.content import read_whole
+from mlp_eval.report import text
 
 TOKENS = [
     b"",
@@ -89,7 +93,7 @@ def mutate_file(content, choice):
         with zipfile.ZipFile(file) as archive, zipfile.ZipFile(changed, "w") as output:
             names = archive.namelist()
             target = choice.choice(
-                [name for name in names if name.endswith((".pkl", "config.json"))] or names
+                [name for name in names if name.endswith((".pkl", "config.json", "sheet1.xml"))] or names
             )
             for name in names:
                 output.writestr(
@@ -169,7 +173,43 @@ def data_seeds():
 def use_weights(options):
     model = mlp_eval.load_model("input", **options)
     mlp_eval.save_model(model, os.devnull)
-    return mlp_eval.evaluate(model, (np.ones((2, model.sizes[0])), np.eye(2, model.class_count)))
+    categories = model.preprocessing.categories if model.preprocessing else {}
+    features = np.ones((2, model.input_width), object if categories else float)
+    for at, each in categories.items():
+        features[:, at] = (*each.names, "")[0]
+    outputs = model.sizes[-1] if model.task == "regression" else model.class_count
+    return mlp_eval.evaluate(model, (features, np.eye(2, outputs)))
+
+
+def pipeline_seeds():
+    """Saved preprocessing, as scikit-learn, skl2onnx and mlp-eval write it."""
+    seeds = [gzip.decompress(path.read_bytes()) for path in sorted(FIXTURES.glob("skl2onnx/*.onnx.gz"))]
+    for path in sorted(FIXTURES.glob("scikit/*.joblib")):
+        mlp_eval.save_model(mlp_eval.load_model(path), "native.json", force=True)
+        seeds += [read_whole(str(path)), Path("native.json").read_bytes()]
+    return [(content, {}) for content in seeds]
+
+
+def raw_table_seeds():
+    """A model with an encoder and a scaler in files of their own, and its table in each format."""
+    table = customers(12)[["city", "sex", "age", "left"]]
+    inputs = pd.get_dummies(table.drop(columns="left").assign(sex=table.sex == "male"))
+    saved_model(random_layers(inputs.shape[1], 2), "raw.json")
+    parts = {"encoders": {"sex": LabelEncoder().fit(table.sex)}, "scaler": StandardScaler().fit(inputs)}
+    table.loc[3, "age"] = None
+    Path("parts.pkl").write_bytes(pickle.dumps(parts))
+    table.to_csv("raw.csv", index=False)
+    tables = [Path("raw.csv").read_bytes()] * 4 + [written(table.to_parquet), written(table.to_feather)] * 2
+    seeds = [(content, {"source": "input", "parts": "parts.pkl"}) for content in tables * 4]
+    seeds.append(
+        (written(table.to_excel), {"source": "input", "parts": "parts.pkl"})
+    )  # slow to open
+    return seeds + [(pickle.dumps(parts), {"source": "raw.csv", "parts": "input"})] * 16
+
+
+def use_raw_table(options):
+    model = mlp_eval.load_model("raw.json", preprocess=options["parts"], fill="median")
+    return mlp_eval.evaluate(model, mlp_eval.load_data(options["source"], label_column="left"))
 
 
 def fuzz(count, seed):
@@ -183,8 +223,9 @@ def fuzz(count, seed):
         return mlp_eval.predict(model, data) if "prepare" in options else mlp_eval.evaluate(model, data)
 
     targets = [(use_weights, weights_seeds()), (use_data, data_seeds())]
+    targets += [(use_weights, pipeline_seeds()), (use_raw_table, raw_table_seeds())]
     for _ in range(count):
-        use, seeds = choice.choices(targets, [3, 2])[0]
+        use, seeds = choice.choices(targets, [6, 4, 3, 2])[0]
         content, options = choice.choice(seeds)
         Path("input").write_bytes(content := mutate_file(content, choice))
         faulthandler.dump_traceback_later(60, exit=True, file=sys.__stderr__)
@@ -194,7 +235,7 @@ def fuzz(count, seed):
             try:
                 if isinstance(result := use(options), mlp_eval.Result):
                     json.dumps(result.to_dict(), allow_nan=False)
-                    text.render(outline.of_result(result))
+                    text.render(sections_of(result))
                 outcomes["result"] += 1
             except mlp_eval.MlpEvalError:
                 outcomes["clear error"] += 1

@@ -79,6 +79,14 @@ def test_a_scaled_target_stops_the_run_until_it_is_undone(cli, table, name, scal
     cli("predict all.csv --weights open.json").fails(2, "y_scaler.pkl lies beside")
 
 
+def test_a_network_that_is_only_badly_trained_is_scored(cli, table):
+    targets = (table.spend - 60) * 10
+    table.assign(spend=targets).to_csv("all.csv", index=False)
+    net = MLPRegressor(max_iter=25, random_state=0)
+    joblib.dump(fitted(net, table[["age", "floor"]], targets), "net.pkl")
+    assert cli(COMMAND).json["rmse"] == pytest.approx(root_mean_squared_error(targets, outputs(net, table)))
+
+
 def test_outputs_in_the_targets_units_pass_over_a_scaler_beside_the_model(cli, table):
     net = trained(table, table.spend)
     joblib.dump(StandardScaler().fit(table[["spend"]]), "y_scaler.pkl")

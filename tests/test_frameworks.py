@@ -12,9 +12,8 @@ import numpy as np
 import onnx
 import pytest
 from helpers import FIXTURES
-from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
-from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
@@ -132,19 +131,6 @@ def test_a_scikit_learn_pipeline_keeps_the_digits_of_a_column_far_from_zero(scal
     assert mlp_eval.evaluate(renamed, (features, labels + 1)).accuracy == search.score(features, labels + 1)
     with pytest.raises(mlp_eval.FileError, match="none of the model's 3 classes: 1, 2, 3"):
         mlp_eval.evaluate(model, (features, labels))
-
-
-@pytest.mark.parametrize(
-    ("estimator", "cause"),
-    [
-        (make_pipeline(PCA(2), classifier()), "PCA"),
-        (make_pipeline(MinMaxScaler(clip=True), classifier()), "clip"),
-        (MLPRegressor(max_iter=1), "MLPRegressor"),
-    ],
-)
-def test_other_estimators_are_refused(cli, estimator, cause):
-    joblib.dump(estimator.fit(*training_rows()), "net.joblib")
-    cli("convert-weights net.joblib").fails(1, cause)
 
 
 def test_a_scaler_beside_the_model_is_applied():

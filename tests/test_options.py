@@ -81,7 +81,7 @@ def test_a_column_must_be_in_one_of_the_commands_tables(cli):
     assert cli(command, "kind").code == 0
     cli(command, "sort").fails(2, "--label-column sort")
     cli("predict data.csv --weights net.json --ignore-column sort").fails(2, "--ignore-column sort")
-    cli("convert-weights bare.npz --activation tanh --label-column kind").fails(2, "--fit-on")
+    cli("convert-weights bare.npz --activation tanh --ignore-column kind").fails(2, "--fit-on")
 
 
 def test_compare_refuses_an_option_that_fills_nothing(cli):

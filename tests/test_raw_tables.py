@@ -134,6 +134,7 @@ def test_one_hot_columns_have_no_known_place_without_names(cli, table):
 
 def test_the_files_beside_a_model_go_into_the_command_to_paste(cli, table):
     _, expected = encoded_as_in_a_tutorial(table)
+    saved("encoder_of_an_earlier_try", LabelEncoder().fit(list("abc")))
     for path in Path("saved").iterdir():
         path.rename(path.name)
     outcome = cli("evaluate --weights net.pkl --data raw.csv --label-column left --format json")
@@ -155,6 +156,21 @@ def test_a_lone_encoder_of_the_labels_names_the_classes(cli, table):
     expected = trained(scaled(table[NUMBERS]), cities.transform(table.city))
     result = holds(cli, "--preprocess saved/city.pkl --preprocess saved/scaler.pkl", expected, label="city")
     assert [each["name"] for each in result["classes"]] == ["Lyon", "Osaka", "Zürich"]
+
+
+def test_a_bundles_only_encoder_may_be_a_features(cli, table):
+    sexes = LabelEncoder().fit(table.sex)
+    inputs = table[["sex", *NUMBERS]].assign(sex=sexes.transform(table.sex))
+    expected = trained(scaled(inputs), table.left)
+    bundle = {
+        "model": joblib.load("net.pkl"),
+        "scaler": joblib.load("saved/scaler.pkl"),
+        "label_encoder": sexes,
+    }
+    joblib.dump(bundle, "net.pkl")
+    holds(cli, "", expected)
+    for weights in "net.pkl", "net.json":
+        assert mlp_eval.evaluate(mlp_eval.load_model(weights), "raw.csv").classes[1].name == "1"
 
 
 def test_a_lone_encoder_that_fits_two_columns_must_be_given_for_each(cli, table):
@@ -190,6 +206,15 @@ def test_a_scaler_of_some_columns_changes_them_in_place(cli, table):
     np.testing.assert_allclose(found, expected, atol=1e-9)
     cli("convert-weights net.pkl --preprocess saved/scaler.pkl").fails(2, "--feature-names")
     holds(cli, "--preprocess saved/scaler.pkl --feature-names floor,income,age", expected)
+
+
+def test_scaled_columns_that_were_stacked_ahead_of_the_others_stop_the_run(cli, table):
+    table = table.assign(sex=(table.sex == "male").astype(int))[["sex", "floor", "age", "left"]]
+    table.to_csv("raw.csv", index=False)
+    expected = trained(np.hstack([scaled(table[["age"]]), table[["sex", "floor"]]]), table.left)
+    command = "evaluate --weights net.pkl --preprocess saved/scaler.pkl --data raw.csv --label-column left"
+    cli(command).fails(2, "--feature-names", "age,sex,floor")
+    holds(cli, "--preprocess saved/scaler.pkl --feature-names age,sex,floor", expected)
 
 
 @pytest.fixture
@@ -257,7 +282,9 @@ def test_unseen_categories_are_counted_but_a_whole_column_of_them_stops(cli, gap
 
 
 def test_a_pipeline_that_starts_from_the_table_needs_no_word_on_scaling(cli, table):
-    holds(cli, "", pipeline(table.assign(income=table.income / 1e4), "passthrough").predict_proba(table))
+    table.income /= 1e4
+    table.to_csv("raw.csv", index=False)
+    holds(cli, "", pipeline(table, "passthrough").predict_proba(table))
 
 
 def test_two_models_take_one_column_in_two_ways(cli, table):

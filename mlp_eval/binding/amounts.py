@@ -25,8 +25,7 @@ def as_regressor(model: Model, origin: str) -> Model:
 
 def with_target(model: Model, stated: str, origin: str) -> Model:
     """For `--preprocess-target`."""
-    last = model.graph.steps[-1]
-    if model.has_target_units and last.operation != "dense" and not last.activation:
+    if model.undoes_target:
         raise UsageError(f"{model.source} gives its target's own units. Leave out --preprocess-target.")
     model = model.answered("preprocess-target")
     if stated in FITTED:

@@ -97,9 +97,8 @@ def _doubts(plan: Plan, plans: list[Plan], data: OpenData) -> list[Question]:
 
         if has_scaled_outputs(plan, data):
             return [model.target_doubt]
-    if plan.selection.labels and (
-        plan.is_unscaled_on_trust or model.is_chain_on_trust or is_target_on_trust or data.source.files
-    ):
+    on_trust = plan.is_unscaled_on_trust, model.is_chain_on_trust, model.rival_orders, is_target_on_trust
+    if plan.selection.labels and (any(on_trust) or data.source.files):
         from mlp_eval.binding.rivals import check
 
         return check(plan, data)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from mlp_eval.binding.label_column import stated_labels
 from mlp_eval.categories import Categories
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.tables.numbers import is_number
@@ -23,7 +24,8 @@ def with_encoders(model: Model, data: OpenData, features: list[int], others: lis
     copies = Counter(each.classes for each in model.lone_encoders if not each.column)
     already_coded = model.preprocessing.categories if model.preprocessing else {}
     free = [at for place, at in enumerate(features) if place not in already_coded]
-    for encoder in sorted(model.lone_encoders, key=lambda each: not each.column):
+    labels = [] if data.labels else stated_labels(table, data, model).columns or others
+    for encoder in sorted(_effective(model), key=lambda each: not each.column):
         if encoder.column:
             at = table.find(encoder.column)
             if at in free and not _holds_codes(table, at, encoder):
@@ -38,15 +40,17 @@ def with_encoders(model: Model, data: OpenData, features: list[int], others: lis
                 "If it served them all, give it to --preprocess once for each."
             )
         copies[encoder.classes] -= 1
+        is_of_labels = bool(_columns_of(encoder, table, labels)) or _has_text_labels_apart(data)
         if found:
             encoded[found[0]] = encoder
-        elif (
-            _columns_of(encoder, table, others)
-            or _has_text_labels_apart(data)
-            or not any(_holds_codes(table, at, encoder) for at in free)
-        ):
+            if encoder.has_named_classes and not is_of_labels and model.class_names == encoder.classes:
+                facts = {name: fact for name, fact in model.facts.items() if name != "class_names"}
+                model = model._replace(class_names=None, facts=facts)
+        elif encoder.has_named_classes or (not is_of_labels and _columns_of(encoder, table, others)):
+            continue  # the latter is for a column that the model does not take
+        elif is_of_labels or not any(_holds_codes(table, at, encoder) for at in free):
             model = _naming_classes(model, encoder)
-        elif encoder.classes != tuple(map(str, range(len(encoder.classes)))):
+        else:
             raise UsageError(
                 f"{encoder.name} encodes {listing(encoder.classes, 4)}, which no column of {table.name} has. "
                 "Leave it out, and if those are the model's classes, give them as --class-names."
@@ -56,18 +60,22 @@ def with_encoders(model: Model, data: OpenData, features: list[int], others: lis
 
 
 def without_a_table(model: Model) -> Model:
-    """Arrays and images have no columns of text, so an encoder can only be that of the labels."""
-    for encoder in model.lone_encoders:
-        model = _naming_classes(model, encoder)
+    """Arrays and images have no columns of text, so an encoder that names none is that of the labels."""
+    for encoder in _effective(model):
+        if not (encoder.column or encoder.has_named_classes):
+            model = _naming_classes(model, encoder)
     return model._replace(lone_encoders=())
+
+
+def _effective(model: Model) -> list[LoneEncoder]:
+    """An encoder of 0, 1, 2, ... changes nothing."""
+    return [each for each in model.lone_encoders if each.classes != tuple(map(str, range(len(each.classes))))]
 
 
 def _columns_of(encoder: LoneEncoder, table: Table, columns: list[int]) -> list[int]:
     """Those with just its classes, else those with only some of them, as a few rows have."""
     categories = Categories(encoder.classes, is_closed=True)
     is_numeric = all(map(is_number, encoder.classes))
-    if encoder.classes == tuple(map(str, range(len(encoder.classes)))):
-        return []  # it changes nothing
     tallies = {at: table.tally(at) for at in columns if table.is_numeric[at] == is_numeric}
     known = {
         at: [value for value in tally if categories.has(label_text(value))] for at, tally in tallies.items()

@@ -1,5 +1,7 @@
 """Completes a model's preprocessing with what only the table can show: which column each part is for."""
 
+from collections.abc import Sequence
+
 from mlp_eval.binding.dummies import with_dummies
 from mlp_eval.binding.encoders import with_encoders, without_a_table
 from mlp_eval.binding.label_column import is_label_name, label_question, named_columns
@@ -12,8 +14,11 @@ from mlp_eval.data.source import Numbers
 from mlp_eval.data.tables.table import Table
 from mlp_eval.errors import FileError, MissingFacts, listing
 from mlp_eval.files.faults import reading
+from mlp_eval.graph.preprocessing import Preprocessing
 from mlp_eval.model import Model, unplaced_question
 from mlp_eval.weights.attaching import with_transformers
+
+MOST_STACKED = 3
 
 
 def placed(model: Model, data: OpenData, run: RunOptions) -> Model:
@@ -45,7 +50,20 @@ def _with_unplaced(model: Model, data: OpenData, run: RunOptions) -> Model:
             if lacking := [name for name, at in places.items() if at not in names]:
                 raise FileError(f"it has no feature {listing(lacking)}, which {part.name} takes.")
         names |= {at: name for name, at in places.items() if at is not None}
-    return with_transformers(model._replace(feature_names=tuple(names.values()), unplaced=()), parts)
+    in_place = tuple(names.values())
+    rivals = {} if model.preprocessing else _stacked(in_place, parts)
+    return with_transformers(model._replace(feature_names=in_place, unplaced=(), rival_orders=rivals), parts)
+
+
+def _stacked(names: tuple[str, ...], parts: Sequence[Preprocessing]) -> dict[str, list[int]]:
+    """The orders that `np.hstack` would give: one part's columns ahead of the others, or after them."""
+    places, orders = {name: at for at, name in enumerate(names)}, {}
+    for part in parts[-MOST_STACKED:]:
+        own = [places[name] for name in part.inputs or ()]
+        rest = sorted(set(places.values()) - set(own))
+        for order in own + rest, rest + own:
+            orders[",".join(names[at] for at in order)] = order
+    return orders
 
 
 def _feature_columns(model: Model, data: OpenData, run: RunOptions) -> list[int]:

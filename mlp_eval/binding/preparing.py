@@ -11,11 +11,10 @@ from mlp_eval.weights.transformer_files import with_transformer_files
 
 
 def with_files(model: Model, paths: Sequence[str]) -> Model:
-    """A saved scaler answers the question of the scaling, and overrules one that our own JSON states."""
+    """A saved scaler overrules a scaling that our own JSON states."""
     prepared = with_transformer_files(model._replace(scaling=None), paths)
-    if prepared.scales_itself and not model.scales_itself:
-        return prepared.answered("scale")
-    return prepared._replace(scaling=model.scaling)
+    is_overruled = prepared.scales_itself and not model.scales_itself
+    return prepared if is_overruled else prepared._replace(scaling=model.scaling)
 
 
 def with_fill_rule(model: Model, stated: str) -> Model:

@@ -16,6 +16,7 @@ from mlp_eval.data.opened import OpenData
 from mlp_eval.errors import Question, listing
 from mlp_eval.graph.steps import Graph, Step
 from mlp_eval.metrics.paired import z_score
+from mlp_eval.model import feature_names_question
 from mlp_eval.scaling import FITTED, scale_question, target_question
 from mlp_eval.tasks.classes import Classes
 from mlp_eval.tasks.task import BalancedLosses, Classification
@@ -34,7 +35,7 @@ Skip = tuple[int, int]  # the value that is added, and the value that it is adde
 
 
 def check(plan: Plan, data: OpenData) -> list[Question]:
-    rules = check_scaling, _check_target, _check_chain, _check_folders
+    rules = check_scaling, _check_order, _check_target, _check_chain, _check_folders
     return [question for rule in rules if (question := rule(plan, data))]
 
 
@@ -49,6 +50,15 @@ def check_scaling(plan: Plan, data: OpenData) -> Question | None:
         rivals.append((name, plan._replace(graph=plan.graph._replace(steps=steps))))
     better = _clearly_better(plan, rivals, data)
     return scale_question(f"with {better} columns it does clearly better") if better else None
+
+
+def _check_order(plan: Plan, data: OpenData) -> Question | None:
+    rivals = (
+        (names, plan._replace(graph=plan.graph.preceded_by("select", "order", columns=np.array(order))))
+        for names, order in plan.model.rival_orders.items()
+    )
+    better = _clearly_better(plan, rivals, data)
+    return feature_names_question(f"it does clearly better with {better}") if better else None
 
 
 def _check_target(plan: Plan, data: OpenData) -> Question | None:

@@ -113,14 +113,14 @@ def _show(console: Console, result: "Result", form: str) -> None:
     elif form == "markdown":
         from mlp_eval.report import markdown
 
-        console.write(markdown.render(_sections(result)))
+        console.write(markdown.render(sections_of(result)))
     else:
-        console.write(text.render(_sections(result, text.MOST_CLASSES), console.bold))
+        console.write(text.render(sections_of(result, text.MOST_CLASSES), console.bold))
     for note in result.notes:
         console.note("\n" + text.render([[("Note", [note])]]).rstrip())
 
 
-def _sections(result: "Result", most: int | None = None) -> list["Section"]:
+def sections_of(result: "Result", most: int | None = None) -> list["Section"]:
     from mlp_eval.report.outline import of_classification
     from mlp_eval.tasks.classification import ClassificationResult
 

@@ -38,6 +38,7 @@ class LoneEncoder(NamedTuple):
     name: str
     classes: tuple[str, ...]  # a gap among them is "nan"
     column: str | None = None  # its key, if it was saved in a dict of encoders
+    has_named_classes: bool = False  # on the presumption that it is the labels'
 
 
 def inputs_taking_gaps(graph: Graph) -> Array:

@@ -1,6 +1,7 @@
 """Puts saved transformers ahead of a model. Columns go from one to the next by name, or else by position."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,6 +38,12 @@ def with_preprocessing(model: Model, part: Preprocessing) -> Model:
     return model._replace(graph=_ahead_of(model.graph, part.graph), preprocessing=None)
 
 
+def as_one_pipeline(model: Model, part: Preprocessing) -> Model:
+    """For preprocessing that was saved as part of the model, and may hold the whole way from a table."""
+    starts_from_table = bool(part.categories) or not part.graph.is_chain
+    return with_preprocessing(model, part)._replace(takes_raw_columns=starts_from_table)
+
+
 def _ahead_of(network: Graph, chain: Graph) -> Graph:
     """Plain scalers all become "scale" steps, the one form that is folded and that weights format 1 holds."""
     whole = list(range(chain.input_width))
@@ -59,6 +66,10 @@ def with_transformers(model: Model, transformers: Sequence[Preprocessing | LoneE
     model = model._replace(lone_encoders=(*encoders, *model.lone_encoders))
     if not parts:
         return model
+    # A scaler that was fitted on an array of all inputs joins the model, and those of some columns go ahead.
+    for at, (before, part) in reversed(list(enumerate(pairwise(parts), 1))):
+        if before.inputs and not part.inputs and before.output_width < part.graph.input_width:
+            return with_transformers(with_transformers(model, parts[at:]), parts[:at])
     if not model.feature_names and parts[-1].inputs and parts[-1].output_width < model.input_width:
         return model._replace(unplaced=(*parts, *model.unplaced))
     return with_preprocessing(model, joined(parts, model.feature_names or None, model.input_width))

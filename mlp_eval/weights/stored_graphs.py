@@ -58,7 +58,10 @@ def read_encoders(stored: list[dict[str, Any]]) -> tuple[LoneEncoder, ...]:
         expect_only(each, set(LoneEncoder._fields), "an encoder")
     return tuple(
         LoneEncoder(
-            str(each["name"]), tuple(map(str, each["classes"])), each["column"] and str(each["column"])
+            name=str(each["name"]),
+            classes=tuple(map(str, each["classes"])),
+            column=each.get("column") and str(each["column"]),
+            has_named_classes=bool(each.get("has_named_classes")),
         )
         for each in stored
     )

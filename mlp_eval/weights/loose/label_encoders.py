@@ -47,6 +47,12 @@ def label_encoders(model: Model, entries: list[Entry], features: list[str]) -> l
     return found
 
 
+def is_only_presumed(entry: Entry, model: Model) -> bool:
+    """Whether an encoder that has named the model's classes has no word of the target in its own name."""
+    is_label_encoder = isinstance(entry.value, Record) and entry.value.kind == "LabelEncoder"
+    return is_label_encoder and _classes_of(entry) == model.class_names and not entry.says("targets?|y")
+
+
 def _makes_no_feature(entry: Entry, features: str) -> bool:
     """Whether it is a OneHotEncoder none of whose categories shows in a feature's name."""
     assert isinstance(entry.value, Record)

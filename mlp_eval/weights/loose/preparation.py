@@ -11,7 +11,12 @@ from mlp_eval.graph.preprocessing import LoneEncoder
 from mlp_eval.model import Model, unplaced_question
 from mlp_eval.weights import scikit
 from mlp_eval.weights.loose.entries import Entry
-from mlp_eval.weights.loose.label_encoders import ENCODERS, label_encoders, with_label_encoder
+from mlp_eval.weights.loose.label_encoders import (
+    ENCODERS,
+    is_only_presumed,
+    label_encoders,
+    with_label_encoder,
+)
 from mlp_eval.weights.loose.name_lists import with_feature_lists
 from mlp_eval.weights.loose.repeats import without_repeats
 from mlp_eval.weights.loose.sequence import behind
@@ -38,9 +43,12 @@ def prepared(model: Model, entries: list[Entry], lists: list[Entry]) -> tuple[Mo
     limits.check(len(entries), limits.TRANSFORMERS, "transformers")
     entries = list({_identity(entry): entry for entry in entries if not _is_unfitted_encoder(entry)}.values())
     listed = with_feature_lists(model, lists, is_final=False)
-    of_labels = label_encoders(model, entries, _all_columns(listed, _readable(entries)))
+    columns = _all_columns(listed, _readable(entries))
+    of_labels = label_encoders(model, entries, columns)
     for entry in of_labels:
         model = with_label_encoder(model, entry)
+    # A plain name such as label_encoder may be a feature's after all, which a table with names will show.
+    presumed = [entry for entry in of_labels if columns and is_only_presumed(entry, model)]
     unread = [entry for entry in entries if _is_own_scaler(entry) and not _readable([entry])]
     found = [(entry, transformer_of(entry)) for entry in _without(entries, of_labels + unread)]
 
@@ -54,6 +62,7 @@ def prepared(model: Model, entries: list[Entry], lists: list[Entry]) -> tuple[Mo
         (entry, with_column(each, entry, spellings)) for entry, each in found if isinstance(each, LoneEncoder)
     ]
     saved, lone = _encoding_filled_text(without_repeats(model, saved), encoders)
+    lone += [LoneEncoder(each.name, model.class_names or (), has_named_classes=True) for each in presumed]
     model = model._replace(lone_encoders=(*lone, *model.lone_encoders))
     if not model.feature_names:
         _expect_one_order(listed, saved)

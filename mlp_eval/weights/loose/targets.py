@@ -38,9 +38,9 @@ def with_target_scaler(model: Model, entries: list[Entry]) -> Model:
         with naming(entry):
             if model.output == "softmax" or model.classes:
                 refuse("it", "scales a target, but the model predicts classes")
-            if entry.file and (model.has_target_units or "preprocess_target" in model.facts):
+            if entry.file and (model.undoes_target or "preprocess_target" in model.facts):
                 refuse("it", "scales a target, but the model already gives that in its own units")
-            if model.has_target_units:
+            if model.undoes_target:
                 continue
             model = scikit.with_target_transformer(model, entry.value).answered("preprocess-target")
         fact = Fact(entry.name, "option") if entry.file else Fact(entry.value.kind, f"file: {entry.name}")

@@ -54,7 +54,7 @@ def _model(
         width = len(dense_weights(nodes[chain.dense_places[0]], constants))
         constants.shapes[inputs[0].name], input_shape = shapes.of_input(inputs[0], width)
         return _network(chain, is_scikit, input_shape)
-    from mlp_eval.weights.attaching import with_preprocessing
+    from mlp_eval.weights.attaching import as_one_pipeline
     from mlp_eval.weights.onnx.columns import preprocessing
 
     earlier = {*(each.name for each in inputs), *(name for node in ahead for name in node.outputs)}
@@ -65,7 +65,7 @@ def _model(
     for node in sections.depending_on(earlier, network):
         refuse(node.title, "is on a branch that goes round the first layer")
     part = preprocessing(inputs, ahead, source, constants)
-    return with_preprocessing(_network(Chain(network, source, results, constants), is_scikit, None), part)
+    return as_one_pipeline(_network(Chain(network, source, results, constants), is_scikit, None), part)
 
 
 def _network(chain: Chain, is_scikit: bool, input_shape: tuple[int, ...] | None) -> Model:

@@ -2,7 +2,7 @@
 
 from mlp_eval.files.records import Record
 from mlp_eval.model import Model
-from mlp_eval.weights.attaching import with_preprocessing
+from mlp_eval.weights.attaching import as_one_pipeline
 from mlp_eval.weights.scikit.attributes import THRESHOLDS
 from mlp_eval.weights.scikit.predictors import read_predictor
 from mlp_eval.weights.scikit.targets import with_target_transformer
@@ -31,4 +31,4 @@ def read(estimator: Record) -> Model:
         return model
     preprocessing = preprocessing_by(transformers, [last], model.graph.input_width)
     expect_same_order(last, preprocessing.outputs or ())
-    return with_preprocessing(model, preprocessing)
+    return as_one_pipeline(model, preprocessing)

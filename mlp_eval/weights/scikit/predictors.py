@@ -31,6 +31,7 @@ from mlp_eval.weights.tensors import refuse
 ACTIVATIONS = {"logistic": "sigmoid", "relu": "relu", "tanh": "tanh", "identity": "identity"}
 OUTPUTS = {"logistic": "sigmoid", "softmax": "softmax"}
 LINKS = {"IdentityLink": "identity", "LogLink": "exp"}  # and what undoes each
+LARGEST_SCALED_LOSS = 10  # no fit to a scaled target, or to a logarithm, ends with a larger training loss
 
 
 def read_predictor(estimator: Record) -> Model:
@@ -63,6 +64,7 @@ def _network(network: Record) -> Model:
     base = kind_of(network) or ("MLPClassifier" if "classes_" in state else "MLPRegressor")
     if base == "MLPRegressor":
         model = _regressor(network, builder, setting(network, "out_activation_", LINKS.values()))
+        model = model._replace(has_target_units=bool(state.get("loss_", 0) > LARGEST_SCALED_LOSS))
     else:
         model = _network_classifier(network, builder)
     if kind_of(network) or len(layers) == 1:
