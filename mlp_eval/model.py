@@ -49,7 +49,7 @@ class Model(NamedTuple):
     classes: tuple[str, ...] | None = None  # the labels that it was trained on
     class_names: tuple[str, ...] | None = None  # for people
     feature_names: tuple[str, ...] | None = None  # empty where the inputs are stated to go by position
-    needs_header: bool = False  # its feature names were stated as the columns of the data
+    needs_header: bool = False  # its feature names do not tell the order of a table without one
     input_shape: tuple[int, ...] | None = None
     prepare: str | None = None  # how images are made to fit
     is_chain_on_trust: bool = False  # the file could not have shown a skip connection

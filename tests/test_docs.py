@@ -69,6 +69,16 @@ def test_the_python_example_runs(shared, capsys):
     assert capsys.readouterr().out.startswith("0.9352")
 
 
+def test_the_pipeline_page_repeats_its_scripts_score(cli, capsys):
+    exec(blocks("docs/pipeline.md", "python")[0], {})
+    score = float(capsys.readouterr().out)
+    commands = re.findall(r"(?m)^\$ mlp-eval (.*)", page("docs/pipeline.md"))
+    report, *others = (cli(command) for command in commands)
+    assert f"Accuracy  {score:.2%} = " in report.out
+    assert report.out.partition("Accuracy")[0] in page("docs/pipeline.md")
+    assert [outcome.code for outcome in others] == [0, 0]
+
+
 def test_the_weights_examples_load():
     chain, steps = blocks("docs/weights.md", "json")
     for example in chain, steps:
@@ -91,6 +101,12 @@ def test_the_stated_limits_are_the_real_ones():
         "NESTING",
         "LINE_CHARACTERS",
         "IMAGE_PIXELS",
+        "TRANSFORMERS",
+        "COLUMNS_IN_ALL_STEPS",
+        "COLUMNS_OF_ONNX_VALUES",
+        "DEGREE",
+        "STORED_ROWS",
+        "SHEET_CELLS",
         "CURVE_SCORES",
     )
     assert re.findall(r"\| ([\d,]+) \|", page("docs/limits.md")) == [

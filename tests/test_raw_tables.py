@@ -208,6 +208,22 @@ def test_a_scaler_of_some_columns_changes_them_in_place(cli, table):
     holds(cli, "--preprocess saved/scaler.pkl --feature-names floor,income,age", expected)
 
 
+def test_an_array_keeps_the_models_order_behind_a_scaler_of_some_columns(table):
+    inputs = table[["floor", "income", "age"]].astype(float)
+    raw = inputs.to_numpy(copy=True)
+    inputs[["age", "income"]] = scaled(inputs[["age", "income"]])
+    expected = trained(inputs, table.left)
+    found = mlp_eval.predict(mlp_eval.load_model("net.pkl", preprocess="saved/scaler.pkl"), raw)
+    np.testing.assert_allclose(found.probabilities, expected, atol=1e-9)
+
+
+def test_nothing_tells_the_order_of_a_headerless_table_that_is_one_hot_encoded(cli, table):
+    encoded_as_in_a_tutorial(table)
+    table[["city", "sex", *NUMBERS]].to_csv("bare.csv", index=False, header=False)
+    assert cli(f"convert-weights net.pkl {TUTORIAL}").code == 0
+    cli("predict bare.csv --weights net.json").fails(2, "no header")
+
+
 def test_scaled_columns_that_were_stacked_ahead_of_the_others_stop_the_run(cli, table):
     table = table.assign(sex=(table.sex == "male").astype(int))[["sex", "floor", "age", "left"]]
     table.to_csv("raw.csv", index=False)

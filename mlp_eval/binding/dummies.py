@@ -24,14 +24,19 @@ def with_dummies(model: Model, table: Table) -> Model:
     if not sources:
         return model
     builder = ColumnBuilder()
-    made: dict[str, Column] = {}
-    for at, categories in sources.items():
-        column = builder.input(table.title(at))
-        made |= {name: builder.dummy(column, name, category) for name, category in categories.items()}
-        # drop_first leaves one category without a dummy, and that one is not to be counted as unseen.
-        for dropped in _unlisted(table, at, categories)[:1]:
+    source_of = {name: at for at, categories in sources.items() for name in categories}
+    texts: dict[int, Column] = {}
+    columns = []
+    for name in names:
+        if (at := source_of.get(name)) is not None and at not in texts:
+            texts[at] = builder.input(table.title(at))
+        columns.append(
+            builder.input(name) if at is None else builder.dummy(texts[at], name, sources[at][name])
+        )
+    # drop_first leaves one category without a dummy, and that one is not to be counted as unseen.
+    for at, column in texts.items():
+        for dropped in _unlisted(table, at, sources[at])[:1]:
             builder.code(column, dropped)
-    columns = [made.get(name) or builder.input(name) for name in names]
     return with_preprocessing(model, builder.finish("get_dummies", columns))
 
 

@@ -30,7 +30,10 @@ def select(model: Model, data: OpenData, task: Task, labelled: bool) -> Selectio
 
             selection = select_columns(model, data, task, has_own_labels)
     if model.needs_header and not (selection.is_by_name or selection.questions):
-        raise UsageError(f"--feature-names picks columns by their header, and {data.name} has none.")
+        raise UsageError(
+            f"With --feature-names or --preprocess, {model.source} picks its columns by name, "
+            f"and {data.name} has no header."
+        )
     if labelled and data.labels:
         selection = _with_labels_apart(selection, model, data, task)
     return _with_image_shape(_with_preprocessing(selection, model), model, data)

@@ -72,7 +72,20 @@ def with_transformers(model: Model, transformers: Sequence[Preprocessing | LoneE
             return with_transformers(with_transformers(model, parts[at:]), parts[:at])
     if not model.feature_names and parts[-1].inputs and parts[-1].output_width < model.input_width:
         return model._replace(unplaced=(*parts, *model.unplaced))
-    return with_preprocessing(model, joined(parts, model.feature_names or None, model.input_width))
+    whole = joined(parts, model.feature_names or None, model.input_width)
+    if whole.inputs == parts[0].inputs:
+        return with_preprocessing(model, whole)
+    # Data without a header can be taken only if some part lists all the columns, and so shows their order.
+    for names in *(part.inputs for part in parts), model.feature_names:
+        if names and set(names) == set(whole.inputs or ()):
+            return with_preprocessing(model, _with_inputs_in_order(whole, names))
+    return with_preprocessing(model, whole)._replace(needs_header=bool(whole.inputs))
+
+
+def _with_inputs_in_order(part: Preprocessing, names: tuple[str, ...]) -> Preprocessing:
+    builder = ColumnBuilder()
+    columns = {name: builder.input(name) for name in names}
+    return builder.finish(part.name, builder.inline(part, [columns[name] for name in part.inputs or ()]))
 
 
 def joined(parts: Sequence[Preprocessing], names: Names, width: int) -> Preprocessing:

@@ -33,6 +33,7 @@ GRAPH_FACTS = {
     "has_target_units",
     "takes_raw_columns",
     "target_hint",
+    "needs_header",
     "input_width",
 }
 
@@ -117,7 +118,7 @@ def _read_graph(document: dict[str, Any], facts: dict[str, Any]) -> tuple[Builde
         "fill_values": {name: float(value) for name, value in facts.get("fill_values", {}).items()},
         "target_doubt": target_question(str(facts["target_hint"])) if "target_hint" in facts else None,
         "label_names": tuple(map(str, facts.get("label_names", ()))),
-        **{key: bool(facts.get(key)) for key in ("has_target_units", "takes_raw_columns")},
+        **{key: bool(facts.get(key)) for key in ("has_target_units", "takes_raw_columns", "needs_header")},
     }
 
 

@@ -128,6 +128,7 @@ def _graph_facts(model: Model) -> dict[str, Any]:
         **{key: getattr(model, key) for key in fields},
         "lone_encoders": [each._asdict() for each in model.lone_encoders],
         "target_hint": not model.has_target_units and model.target_doubt and model.target_doubt.hint,
+        "needs_header": bool(model.preprocessing) and model.needs_header,
         "input_width": model.graph.input_width != model.sizes[0] and model.graph.input_width,
     }
     return {key: value for key, value in facts.items() if value}
