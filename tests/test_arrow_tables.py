@@ -123,6 +123,17 @@ def test_a_sample_is_from_all_over_a_sorted_table(save, rows):
     np.testing.assert_allclose(list(table.tally(0).values()), table.tally(0).total() / 3, rtol=0.05)
 
 
+@pytest.mark.parametrize("sorted_by", [None, "feature", "label"])
+def test_the_first_rows_stand_for_a_large_file_only_if_it_is_not_sorted(sorted_by):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"feature": random.normal(size=300_000), "label": random.integers(0, 3, 300_000)})
+    table = table.sort_values(sorted_by) if sorted_by else table
+    table.to_parquet("table", index=False)
+    features, labels = open_arrow("table", "parquet").sample([Numbers((0,)), Labels((1,))], 2000)
+    assert (features.mean(), labels.mean()) == pytest.approx((0, 1), abs=0.1)
+    assert np.isin(features, table.feature[:20_000]).all() == (sorted_by is None)
+
+
 def test_a_reader_may_stand_in_for_the_file(save):
     save({"a": [1, 2, 3, 4]})
     content = Path("table").read_bytes()

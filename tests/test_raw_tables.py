@@ -297,6 +297,19 @@ def test_unseen_categories_are_counted_but_a_whole_column_of_them_stops(cli, gap
     cli(command).fails(1, "city has none of the model's categories")
 
 
+@pytest.mark.parametrize("has_names", [True, False])
+def test_a_header_over_a_few_rows_of_text_is_never_scored(table, has_names):
+    texts = table[["city", "sex"]]
+    whole = make_pipeline(OneHotEncoder(handle_unknown="ignore"), network())
+    joblib.dump(fitted(whole, texts if has_names else texts.to_numpy(), table.left), "net.pkl")
+    texts[:2].to_csv("new.csv", index=False)
+    if not has_names:
+        with pytest.raises(mlp_eval.FileError, match="may be a header"):
+            mlp_eval.predict(mlp_eval.load_model("net.pkl"), "new.csv")
+    model = mlp_eval.load_model("net.pkl", feature_names=None if has_names else "city,sex")
+    assert len(mlp_eval.predict(model, "new.csv").names) == 2
+
+
 def test_a_pipeline_that_starts_from_the_table_needs_no_word_on_scaling(cli, table):
     table.income /= 1e4
     table.to_csv("raw.csv", index=False)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from unicodedata import normalize
 
 from mlp_eval.data.tables.numbers import is_number
 from mlp_eval.data.tables.table import Table, plain_name
@@ -65,7 +66,7 @@ def _sources(table: Table, names: list[str], taken: set[int | None]) -> dict[int
 def _values(table: Table, at: int) -> list[str]:
     """In the order in which pandas sorts them."""
     values = sorted(table.tally(at), key=lambda value: (isinstance(value, str), value))
-    return list(map(label_text, values))
+    return [normalize("NFC", label_text(value)) for value in values]
 
 
 def _as_in_table(table: Table, at: int, categories: dict[str, str]) -> dict[str, str]:

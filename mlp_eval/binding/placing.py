@@ -11,7 +11,7 @@ from mlp_eval.binding.selection import Selection
 from mlp_eval.binding.task_choice import choose_task
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Numbers
-from mlp_eval.data.tables.table import Table
+from mlp_eval.data.tables.table import Table, plain_name
 from mlp_eval.errors import FileError, MissingFacts, listing
 from mlp_eval.files.faults import reading
 from mlp_eval.graph.preprocessing import Preprocessing
@@ -24,6 +24,8 @@ MOST_STACKED = 3
 def placed(model: Model, data: OpenData, run: RunOptions) -> Model:
     """Raises MissingFacts where the table does not settle it."""
     table = data.source
+    if isinstance(table, Table) and not table.header and _starts_with_names(table, model):
+        table.take_first_row_as_header()
     if model.unplaced:
         model = _with_unplaced(model, data, run)
     if not isinstance(table, Table):
@@ -36,6 +38,14 @@ def placed(model: Model, data: OpenData, run: RunOptions) -> Model:
     features = _feature_columns(model, data, run)
     left_out = {*features, *named_columns(table, data.options.ignore_column)}
     return with_encoders(model, data, features, [at for at in range(table.width) if at not in left_out])
+
+
+def _starts_with_names(table: Table, model: Model) -> bool:
+    """Over a few rows of text, only the model can tell a header from a row."""
+    columns = list(map(table.first_cells, range(table.width))) if not any(table.is_numeric) else []
+    first = {plain_name(cells[0]) for cells in columns if len(cells) > 1}
+    names = [*model.input_names, *(name.rpartition("_")[0] for name in model.input_names)]
+    return not first.isdisjoint(map(plain_name, filter(None, names)))
 
 
 def _with_unplaced(model: Model, data: OpenData, run: RunOptions) -> Model:

@@ -15,6 +15,12 @@ def expect_known_categories(selection: Selection, data: OpenData) -> None:
     lenient = [
         (at, each) for at, each in selection.features.categories if len(each.names) > 1 and not each.is_closed
     ]
+    is_bare_text = getattr(data.source, "header", ()) is None and lenient
+    if is_bare_text and (data.head(selection.features)[0] == UNSEEN).all():
+        raise FileError(
+            f"{data.name}: its first row has none of the model's categories, and may be a header. "
+            "Remove it, or name the columns with --feature-names."
+        )
     for at, categories in lenient:
         if not (data.head(selection.features)[:, at] == UNSEEN).any():
             continue

@@ -47,11 +47,11 @@ def is_text(kind: Any) -> bool:
 def is_flat(kind: Any) -> bool:
     """Whether a cell of this type is one number or one text."""
     kind = kind.value_type if types.is_dictionary(kind) else kind
-    checks = _is_plain_number, types.is_float16, types.is_boolean, types.is_decimal, types.is_null, is_text
+    checks = is_plain_number, types.is_float16, types.is_boolean, types.is_decimal, types.is_null, is_text
     return any(check(kind) for check in checks)
 
 
-def _is_plain_number(kind: Any) -> bool:
+def is_plain_number(kind: Any) -> bool:
     return kind.id in PLAIN_NUMBERS
 
 
@@ -67,7 +67,7 @@ def as_cells(batch: dict[int, Any], text_columns: set[int]) -> Cells:
     for at, column in batch.items():
         if isinstance(column, list):
             texts[at] = Texts.of(column)
-        elif at in text_columns or not _is_plain_number((column := _widened(column)).type):
+        elif at in text_columns or not is_plain_number((column := _widened(column)).type):
             texts[at] = as_texts(column)
         else:
             numbers[at] = column
@@ -77,7 +77,7 @@ def as_cells(batch: dict[int, Any], text_columns: set[int]) -> Cells:
 
 def _widened(column: Any) -> Any:
     """Booleans, half floats and decimals as plain numbers. Any other column stays as it is."""
-    if _is_plain_number(column.type):
+    if is_plain_number(column.type):
         return column
     if types.is_decimal(column.type):  # Arrow's own conversion does not give the nearest float
         return column.cast(pyarrow.string()).cast(pyarrow.float64())
@@ -87,7 +87,7 @@ def _widened(column: Any) -> Any:
 
 def as_texts(column: Any) -> Texts:
     if not types.is_dictionary(column.type):
-        if not (_is_plain_number(column.type) or str(column.type) in ("string", "large_string", "bool")):
+        if not (is_plain_number(column.type) or str(column.type) in ("string", "large_string", "bool")):
             return Texts.of(cells_of(column))
         column = column.dictionary_encode()
     dictionary, places = column.dictionary, as_vector(column.indices)

@@ -40,6 +40,10 @@ class ArrowFile(ABC):
         most = max(limits.UNPACKED_BYTES, limits.RATIO * self.file.stored_bytes)
         limits.check(unpacked_bytes, most, "bytes in a batch of rows after decompression")
 
+    def recorded_range(self, field: int) -> tuple[Any, Any] | None:
+        """A column's lowest and highest value, if the file states them."""
+        return None
+
     @abstractmethod
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[list[Any]]:
         """An array for each of these fields, which are in rising order, of at most `rows` rows."""
@@ -57,6 +61,15 @@ class ParquetFile(ArrowFile):
         self._texts = [field.name for field in self.schema if is_text(field.type)]
         for group in range(self._metadata.num_row_groups):
             self._expect_no_bomb(self._metadata.row_group(group).total_byte_size)
+
+    def recorded_range(self, field: int) -> tuple[Any, Any] | None:
+        if self._metadata.num_columns != len(self._names):  # a nested column has statistics for each leaf
+            return None
+        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+        stated = [group.column(field).statistics for group in groups]
+        if not all(each and each.has_min_max for each in stated):
+            return None
+        return min(each.min for each in stated), max(each.max for each in stated)
 
     def batches(self, fields: Sequence[int], rows: int) -> Iterator[list[Any]]:
         from pyarrow.parquet import ParquetFile

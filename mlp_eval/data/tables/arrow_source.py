@@ -7,10 +7,20 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from mlp_eval.arrays import Array
 from mlp_eval.data.parts import sample_rows, sample_spans
-from mlp_eval.data.source import Parts, Request
-from mlp_eval.data.tables.arrow_arrays import as_cells, cells_of, copied, is_flat, is_text
+from mlp_eval.data.source import Labels, Parts, Request
+from mlp_eval.data.tables.arrow_arrays import (
+    as_cells,
+    as_vector,
+    cells_of,
+    copied,
+    is_flat,
+    is_plain_number,
+    is_text,
+)
 from mlp_eval.data.tables.arrow_files import ArrowFile
 from mlp_eval.data.tables.cells import BadCell, CellReader
 from mlp_eval.data.tables.lines import printable
@@ -24,6 +34,7 @@ FIRST_ROWS = 60
 SHOWN_CHARACTERS = 1000
 BATCH_VALUES = 1 << 22
 USUAL_BATCH_ROWS, MOST_BATCH_ROWS = 1 << 12, 1 << 16  # each column of a batch costs several calls
+LARGE_FILE_ROWS, LEADING_ROWS = 1 << 18, 1 << 14
 UNNAMED_INDEX = r"__index_level_\d+__"
 
 
@@ -101,9 +112,31 @@ class ArrowTable(Table):
 
     def sample(self, requests: Sequence[Request], rows: int) -> list[Array] | None:
         reader = CellReader(requests, self.is_numeric, self._read_number)
+        labels = {at for each in requests if isinstance(each, Labels) for at in each.columns}
         with suppress(BadCell):  # a whole pass knows its row
-            return reader.arrays(as_cells(self._sampled(reader.columns), reader.text_columns))
+            columns = self._typical_first_rows(reader.columns, labels, rows) or self._sampled(reader.columns)
+            return reader.arrays(as_cells(columns, reader.text_columns))
         return None
+
+    def _typical_first_rows(
+        self, columns: Sequence[int], labels: set[int], rows: int
+    ) -> dict[int, Any] | None:
+        """Rows from all over a large file cost a pass. The first will do, unless the file is sorted.
+
+        They must reach the lowest and the highest label, and span half of each feature's recorded range.
+        """
+        if self._stored.rows < LARGE_FILE_ROWS or not all(is_plain_number(self._types[at]) for at in columns):
+            return None
+        first = next(self._batches(columns, LEADING_ROWS))
+        for at, column in first.items():
+            recorded, values = self._stored.recorded_range(self._fields[at]), as_vector(column)
+            span = float(np.fmax.reduce(values)) - float(np.fmin.reduce(values))
+            if not recorded or not span >= (recorded[1] - recorded[0]) * (1 if at in labels else 0.5):
+                return None
+        spans = sample_spans(len(first[columns[0]]), rows)
+        return {
+            at: copied([column[each.start : each.stop] for each in spans]) for at, column in first.items()
+        }
 
     def tally(self, at: int) -> Counter[Cell]:
         return Counter() if self._refusal(at) else tally_of(self._sample_cells(at), self._read_number)
