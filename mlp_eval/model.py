@@ -38,6 +38,7 @@ class Model(NamedTuple):
         False  # its own pipeline starts from a table, and so holds any scaling there was
     )
     fill: str | None = None  # what goes into the gaps in numbers: a statistic's name, or a number
+    fill_by_column: Mapping[str, str] = {}  # what is stated for single columns, of text too
     fill_values: Mapping[str, float] = {}  # that statistic in the training data, by input
     scaling: Scaling | None = None  # what was done to the graph's inputs
     unfitted_scale: str | None = None  # standard or minmax, until there are training data
@@ -99,6 +100,11 @@ class Model(NamedTuple):
         """Whether its graph ends in steps that bring the outputs to the target's units."""
         last = self.graph.steps[-1]
         return self.has_target_units and last.operation != "dense" and not last.activation
+
+    @property
+    def fill_text(self) -> str:
+        """As `--fill` would state it."""
+        return ",".join(filter(None, [self.fill, *map("=".join, self.fill_by_column.items())]))
 
     def noting(self, **facts: Fact) -> "Model":
         return self._replace(facts={**self.facts, **facts})

@@ -201,9 +201,7 @@ def raw_table_seeds():
     table.to_csv("raw.csv", index=False)
     tables = [Path("raw.csv").read_bytes()] * 4 + [written(table.to_parquet), written(table.to_feather)] * 2
     seeds = [(content, {"source": "input", "parts": "parts.pkl"}) for content in tables * 4]
-    seeds.append(
-        (written(table.to_excel), {"source": "input", "parts": "parts.pkl"})
-    )  # slow to open
+    seeds.append((written(table.to_excel), {"source": "input", "parts": "parts.pkl"}))  # slow to open
     return seeds + [(pickle.dumps(parts), {"source": "raw.csv", "parts": "input"})] * 16
 
 

@@ -68,6 +68,12 @@ def test_a_scaled_target_stops_the_run_until_it_is_undone(cli, table, name, scal
     cli(command).fails(2, "--preprocess-target")
     assert cli(command, "--preprocess-target none").json["r2"] < 0
     assert cli(command, f"--preprocess-target {name}").json["rmse"] == expected
+    found = cli(
+        f"predict all.csv --weights net.pkl --test-size 0.3 --seed 0 --preprocess-target {name} --format json"
+    ).json
+    assert (
+        root_mean_squared_error(test.spend.sort_index(), [each["prediction"] for each in found]) == expected
+    )
     train.to_csv("train.csv", index=False)
     assert cli(f"convert-weights net.pkl --preprocess-target {name} --fit-on train.csv").code == 0
     assert cli(command.replace("net.pkl", "net.json")).json["rmse"] == expected

@@ -79,6 +79,61 @@ def test_dummies_without_a_prefix_or_with_tidied_names(cli, table):
     )
 
 
+ODD_CATEGORIES = {
+    "truth values": [True, False],
+    "mostly numbers": ["0", "1", "2", "3+"],
+    "punctuation": ["?", "Private", "Self-emp"],
+    "a state": ["CA", "ID", "NY"],
+}
+
+
+@pytest.mark.parametrize("values", ODD_CATEGORIES.values(), ids=ODD_CATEGORIES)
+def test_odd_categories_as_dummies_and_encoded(cli, table, values):
+    table["kind"] = np.resize(values, len(table))
+    table.to_csv("raw.csv", index=False)
+    inputs = pd.get_dummies(table[["kind", "age"]], columns=["kind"])
+    saved("kinds", {"kind": (kinds := LabelEncoder().fit(table.kind))})
+    coded = table[["kind", "age"]].assign(kind=kinds.transform(table.kind))
+    for options, features in ("", inputs), ("--preprocess saved/kinds.pkl", coded):
+        expected = trained(scaled(features), table.left)
+        holds(cli, f"{options} --preprocess saved/scaler.pkl", expected)
+        for row in range(1, len(values)):
+            table[row : row + 1].to_csv("one.csv", index=False)
+            found = mlp_eval.predict(mlp_eval.load_model("net.json"), "one.csv").probabilities
+            np.testing.assert_allclose(found, expected[[row]], atol=1e-9)
+
+
+@pytest.mark.parametrize("city", ["Osaka", "Lyon", "Other"])
+def test_gaps_are_filled_before_dummies_are_made(cli, table, city):
+    table.loc[::9, "city"] = table.loc[::7, "floor"] = None
+    table.to_csv("raw.csv", index=False)
+    filled = table[["city", "floor", "age"]].fillna({"city": city, "floor": table.floor.median()})
+    expected = trained(scaled(pd.get_dummies(filled, columns=["city", "floor"], drop_first=True)), table.left)
+    holds(cli, f"--preprocess saved/scaler.pkl --fill median,city={city}", expected)
+    cli("evaluate --weights net.json --data raw.csv --fill town=Lyon").fails(2, "--f")
+
+
+def test_a_short_form_is_not_taken_for_the_dropped_category(cli, table):
+    trained(scaled(pd.get_dummies(table[["sex", "age"]], drop_first=True)), table.left)
+    Path("one.csv").write_text("sex,age\nM,40\n")
+    cli("predict one.csv --weights net.pkl --preprocess saved/scaler.pkl").fails(2, "sex_male")
+
+
+def test_lone_encoders_are_not_swapped_on_a_few_rows():
+    Path("saved").mkdir()
+    table = pd.DataFrame({"phone": ["No", "Yes", "Yes"] * 9, "lines": ["None yet", "No", "Yes"] * 9})
+    encoders = [LabelEncoder().fit(table[name]) for name in table]
+    inputs = pd.DataFrame(
+        {name: each.transform(table[name]) for name, each in zip(table, encoders, strict=True)}
+    )
+    trained(scaled(inputs), np.arange(27) % 2)
+    files = [saved("le1", encoders[0]), saved("le2", encoders[1]), "saved/scaler.pkl"]
+    model = mlp_eval.load_model("net.pkl", preprocess=files)
+    assert len(mlp_eval.predict(model, table).names) == 27
+    with pytest.raises(mlp_eval.UsageError, match="any of the columns"):
+        mlp_eval.predict(model, table[1:3])
+
+
 def test_each_row_alone_gets_the_same_dummies(table):
     inputs = pd.get_dummies(table[["city", "sex", "age"]], drop_first=True)
     expected, model = (
@@ -321,7 +376,8 @@ def test_two_models_take_one_column_in_two_ways(cli, table):
     Path("net.pkl").rename("saved/whole.pkl")
     expected = trained(scaled(pd.get_dummies(table[["age", "city"]])), table.left)
     result = cli(
-        "compare saved/whole.pkl net.pkl --preprocess saved/scaler.pkl --data raw.csv --label-column left --format json"
+        "compare saved/whole.pkl net.pkl --preprocess saved/scaler.pkl",
+        "--data raw.csv --label-column left --format json",
     ).json
     assert result["a"]["correct"] == (whole.predict(table) == table.left).sum()
     assert result["b"]["correct"] == (expected.argmax(axis=1) == table.left).sum()
@@ -335,14 +391,17 @@ def test_stored_preprocessing_is_plain_json_and_converts_to_itself(cli, gappy):
 
 
 STORED = """{
-"mlp_eval": {"format": 2, "output": "sigmoid", "feature_names": ["size", "colour", "wet"], "label_names": ["ripe"],
-  "fill": "median", "fill_values": {"size": 2.0}, "takes_raw_columns": true, "structure": "chain",
+"mlp_eval": {"format": 2, "output": "sigmoid", "feature_names": ["size", "colour", "wet"],
+  "label_names": ["ripe"], "fill": "median",
+  "fill_values": {"size": 2.0}, "takes_raw_columns": true, "structure": "chain",
   "lone_encoders": [{"name": "wet.pkl", "classes": ["no", "yes"], "column": null}]},
-"preprocessing": {"name": "by hand", "input_width": 3, "categories": {"1": {"names": ["red"], "is_closed": false}},
+"preprocessing": {"name": "by hand", "input_width": 3,
+  "categories": {"1": {"names": ["red"], "is_closed": false}},
   "outputs": null, "carried": {"0": 0, "1": 2}, "numeric": [], "keeps_columns": false, "steps": [
   {"operation": "select", "name": "numbers", "columns": [0, 2]},
   {"operation": "select", "name": "text", "inputs": [0], "columns": [1]},
-  {"operation": "recode", "name": "red", "keys": [0, null], "values": [1, 0.5], "other": 0, "is_strict": false},
+  {"operation": "recode", "name": "red", "keys": [0, null], "values": [1, 0.5],
+   "other": 0, "is_strict": false},
   {"operation": "concat", "name": "all", "inputs": [1, 3]}]},
 "steps": [{"operation": "dense", "name": "sum", "weights": [[0.1], [-1], [1]], "bias": [0]}]
 }"""

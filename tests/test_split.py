@@ -55,6 +55,18 @@ def test_strata_sort_as_the_labels_do(cli, coding):
     assert rows_of(cli, f"{options} --split all") == list(range(90))
 
 
+def test_classes_that_sort_unlike_their_labels_leave_the_strata_open(cli):
+    classes = np.random.default_rng(1).integers(0, 3, 90)
+    names = np.array(["low", "mid", "high"])[classes]
+    pd.DataFrame({"a": 0.5, "b": 0.5, "c": 0.5, "label": names}).to_csv("all.csv", index=False)
+    passthrough(3, class_names="low,mid,high")
+    options = "--test-size 0.3 --seed 0 --stratify"
+    cli("evaluate --weights net.json --data all.csv", options).fails(2, "--strata")
+    for stated, strata in ("labels", names), ("classes", classes), ("one-hot", np.eye(3)[classes]):
+        _, test = train_test_split(range(90), test_size=0.3, random_state=0, stratify=strata)
+        assert rows_of(cli, f"{options} --strata {stated}") == sorted(test)
+
+
 @pytest.mark.parametrize(("name", "scaler"), [("standard", StandardScaler), ("minmax", MinMaxScaler)])
 def test_one_command_repeats_a_notebooks_score(cli, name, scaler):
     table = customers()[["floor", "age", "income", "left"]]
@@ -68,7 +80,8 @@ def test_one_command_repeats_a_notebooks_score(cli, name, scaler):
         part[["age", "income"]] = scaling.transform(part[["age", "income"]])
     net = fitted(MLPClassifier((5,), max_iter=40, random_state=0), train.to_numpy()[:, :3], train.left)
     joblib.dump(net, "net.pkl")
-    command = "evaluate --weights net.pkl --data all.csv --label-column left --test-size 0.25 --seed 7 --fill median"
+    command = "evaluate --weights net.pkl --data all.csv --label-column left"
+    command += " --test-size 0.25 --seed 7 --fill median"
     result = cli(command, f"--scale {name} --scale-columns Age,income --format json").json
     assert result["log_loss"] == pytest.approx(log_loss(test.left, net.predict_proba(test.to_numpy()[:, :3])))
     assert set(result["most_confident_mistakes"]) <= set(test.index)

@@ -13,7 +13,7 @@ def completed(model: Model, data: OpenData, run: RunOptions) -> Model:
         from mlp_eval.binding.placing import placed
 
         model = placed(model, data, run)
-    if model.fill:
+    if model.fill or model.fill_by_column:
         from mlp_eval.binding.filling import with_fill
 
         model = with_fill(model, data, run)

@@ -6,7 +6,7 @@ from mlp_eval.binding.label_column import stated_labels
 from mlp_eval.categories import Categories
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.tables.numbers import is_number
-from mlp_eval.data.tables.table import Table
+from mlp_eval.data.tables.table import Table, plain_name
 from mlp_eval.errors import FileError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.graph.columns import ColumnBuilder
@@ -14,6 +14,8 @@ from mlp_eval.graph.preprocessing import LoneEncoder
 from mlp_eval.model import Model
 from mlp_eval.weights.attaching import with_preprocessing
 from mlp_eval.weights.tensors import label_text
+
+TELLING_ROWS = 20  # in fewer, a column may show just one encoder's classes by chance
 
 
 def with_encoders(model: Model, data: OpenData, features: list[int], others: list[int]) -> Model:
@@ -25,9 +27,11 @@ def with_encoders(model: Model, data: OpenData, features: list[int], others: lis
     already_coded = model.preprocessing.categories if model.preprocessing else {}
     free = [at for place, at in enumerate(features) if place not in already_coded]
     labels = [] if data.labels else stated_labels(table, data, model).columns or others
-    for encoder in sorted(_effective(model), key=lambda each: not each.column):
+    left_over = []
+    # One with more classes goes first, since its column may show only those of another.
+    for encoder in sorted(_effective(model), key=lambda each: (not each.column, -len(each.classes))):
         if encoder.column:
-            at = table.find(encoder.column)
+            at = _keyed_column(encoder, table, model, features)
             if at in free and not _holds_codes(table, at, encoder):
                 encoded[at] = encoder
             elif at not in features and _is_of_the_labels(encoder, model, data, at):
@@ -37,7 +41,7 @@ def with_encoders(model: Model, data: OpenData, features: list[int], others: lis
         if len(found) > copies[encoder.classes]:
             raise UsageError(
                 f"{encoder.name} could be for any of the columns {listing(list(map(table.title, found)))}. "
-                "If it served them all, give it to --preprocess once for each."
+                "Give it to --preprocess once for each that it served, or name its file after its column."
             )
         copies[encoder.classes] -= 1
         is_of_labels = bool(_columns_of(encoder, table, labels)) or _has_text_labels_apart(data)
@@ -46,15 +50,18 @@ def with_encoders(model: Model, data: OpenData, features: list[int], others: lis
             if encoder.has_named_classes and not is_of_labels and model.class_names == encoder.classes:
                 facts = {name: fact for name, fact in model.facts.items() if name != "class_names"}
                 model = model._replace(class_names=None, facts=facts)
-        elif encoder.has_named_classes or (not is_of_labels and _columns_of(encoder, table, others)):
-            continue  # the latter is for a column that the model does not take
-        elif is_of_labels or not any(_holds_codes(table, at, encoder) for at in free):
+        elif is_of_labels:
             model = _naming_classes(model, encoder)
-        else:
+        elif not (encoder.has_named_classes or _columns_of(encoder, table, others)):
+            left_over.append(encoder)  # it is not even for a column that the model does not take
+    for encoder in left_over:
+        # Unless the table is plainly raw, this may be the encoder of a feature that holds its codes.
+        if not (encoded or already_coded) and any(_holds_codes(table, at, encoder) for at in free):
             raise UsageError(
                 f"{encoder.name} encodes {listing(encoder.classes, 4)}, which no column of {table.name} has. "
                 "Leave it out, and if those are the model's classes, give them as --class-names."
             )
+        model = _naming_classes(model, encoder)
     model = model._replace(lone_encoders=())
     return _encoding(model, features, encoded) if encoded else model
 
@@ -72,31 +79,35 @@ def _effective(model: Model) -> list[LoneEncoder]:
     return [each for each in model.lone_encoders if each.classes != tuple(map(str, range(len(each.classes))))]
 
 
+def _keyed_column(encoder: LoneEncoder, table: Table, model: Model, features: list[int]) -> int | None:
+    if table.header:
+        return table.find(encoder.column or "")
+    if not model.input_names:
+        raise UsageError(f"{encoder.name} goes by its column's name, and {table.name} has no header.")
+    places = {plain_name(name): at for name, at in zip(model.input_names, features, strict=True)}
+    return places.get(plain_name(encoder.column or ""))
+
+
 def _columns_of(encoder: LoneEncoder, table: Table, columns: list[int]) -> list[int]:
     """Those with just its classes, else those with only some of them, as a few rows have."""
-    categories = Categories(encoder.classes, is_closed=True)
-    is_numeric = all(map(is_number, encoder.classes))
-    tallies = {at: table.tally(at) for at in columns if table.is_numeric[at] == is_numeric}
-    known = {
-        at: [value for value in tally if categories.has(label_text(value))] for at, tally in tallies.items()
-    }
-    # A column of text with a stray value is still the encoder's, and the pass will name that row.
-    fitting = [
-        at
-        for at, values in known.items()
-        if values
-        and (len(values) == len(tallies[at]) or (not is_numeric and 2 * len(values) > len(tallies[at])))
-    ]
-    whole = [
-        at for at in fitting if len(known[at]) == len(tallies[at]) == len(set(encoder.classes) - {"nan"})
-    ]
+    categories, fitting, whole = Categories(encoder.classes, is_closed=True), [], []
+    for at in columns:
+        tally = table.tally(at)
+        known = sum(categories.has(label_text(value)) for value in tally)
+        # A column of text with a stray value is still the encoder's, and the pass will name that row.
+        if known and (known == len(tally) or (not table.is_numeric[at] and 2 * known > len(tally))):
+            fitting.append(at)
+        if known == len(tally) == len(set(encoder.classes) - {"nan"}) and tally.total() >= TELLING_ROWS:
+            whole.append(at)
     return whole or fitting
 
 
 def _holds_codes(table: Table, at: int, encoder: LoneEncoder) -> bool:
-    """Whether the table was saved after this encoder had run."""
+    """Whether the table was saved after this encoder had run. Values that are its classes are raw."""
+    values = set(table.tally(at))
+    are_classes = set(map(label_text, values)) <= set(encoder.classes)
     is_text = not all(map(is_number, encoder.classes))
-    return is_text and table.is_numeric[at] and set(table.tally(at)) <= set(range(len(encoder.classes)))
+    return is_text and not are_classes and values <= set(range(len(encoder.classes)))
 
 
 def _has_text_labels_apart(data: OpenData) -> bool:

@@ -62,6 +62,7 @@ def fit_to_sample(name: str, features: Array) -> Scaling:
 
 def with_fitted_scaling(model: Model, data: OpenData, run: RunOptions, origin: str) -> Model:
     """For a model that is complete, and that states `standard` or `minmax` for its inputs or its target."""
+    run = run._replace(labelled=run.labelled or bool(model.unfitted_target))
     selection = settled_selection(model._replace(needs_header=False), data, run)
     task = choose_task(model, data, run)
     inputs, targets = ColumnStatistics(), ColumnStatistics()

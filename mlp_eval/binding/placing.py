@@ -32,7 +32,8 @@ def placed(model: Model, data: OpenData, run: RunOptions) -> Model:
         return without_a_table(model)
     if table.header:
         with reading(table.name):
-            model = with_dummies(model, table)
+            fills = {table.find(name): value for name, value in model.fill_by_column.items()}
+            model = with_dummies(model, table, fills)
     if not model.lone_encoders:
         return model
     features = _feature_columns(model, data, run)

@@ -17,16 +17,25 @@ def with_files(model: Model, paths: Sequence[str]) -> Model:
     return prepared if is_overruled else prepared._replace(scaling=model.scaling)
 
 
-def with_fill_rule(model: Model, stated: str) -> Model:
-    rule = stated.strip().lower().replace("_", "-")
-    try:
-        is_understood = rule in FILL_STATISTICS or math.isfinite(float(rule))
-    except ValueError:
-        is_understood = False
-    if not is_understood:
-        raise UsageError(f"--fill {stated} is not understood. Give {', '.join(FILL_STATISTICS)} or a number.")
-    if not fillable_inputs(model):
+def with_fill_rule(model: Model, items: list[str]) -> Model:
+    """The items are at most one rule for all numbers, and any number of COLUMN=VALUE."""
+    by_column = {
+        name.strip(): value.strip() for name, sign, value in (each.partition("=") for each in items) if sign
+    }
+    rules = [each.lower().replace("_", "-") for each in items if "=" not in each]
+    if len(rules) > 1 or not all(map(_is_rule, rules)):
         raise UsageError(
-            f"{model.source} deals with the gaps in all its numbers by itself. Leave out --fill."
+            f"--fill {','.join(items)} is not understood. Give {', '.join(FILL_STATISTICS)} or a number, "
+            "or COLUMN=VALUE."
         )
-    return model._replace(fill=rule, fill_values={}).noting(fill=Fact(rule, "option"))
+    if rules and not fillable_inputs(model):
+        raise UsageError(f"{model.source} has no numbers whose gaps it leaves open. Leave out --fill.")
+    model = model._replace(fill=rules[0] if rules else None, fill_by_column=by_column, fill_values={})
+    return model.noting(fill=Fact(model.fill_text, "option"))
+
+
+def _is_rule(text: str) -> bool:
+    try:
+        return text in FILL_STATISTICS or math.isfinite(float(text))
+    except ValueError:
+        return False

@@ -123,7 +123,7 @@ def _data_facts(data: OpenData, selection: Selection, inputs: Inputs) -> dict[st
         "sheet": options.sheet,
         "test_size": options.test_size and f"{options.test_size:g}",
         "seed": options.seed is not None and str(options.seed),
-        "stratify": options.stratify and "true",
+        "stratify": options.stratify and (options.strata or "true"),
         "limit": options.limit,
     }
     return facts | {name: Fact(str(value), "option") for name, value in stated.items() if value}

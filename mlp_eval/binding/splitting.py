@@ -1,6 +1,7 @@
 """Picks the rows that scikit-learn's `train_test_split` puts in the test set."""
 
 import math
+import re
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from mlp_eval.binding.plan import RunOptions
 from mlp_eval.binding.selecting import settled_selection
 from mlp_eval.binding.task_choice import choose_task
 from mlp_eval.data.opened import OpenData
-from mlp_eval.errors import UsageError
+from mlp_eval.errors import MissingFacts, Question, UsageError
 from mlp_eval.files.faults import reading
 from mlp_eval.model import Model
 
@@ -30,8 +31,8 @@ def split(model: Model, data: OpenData, run: RunOptions) -> tuple[OpenData, Open
         with reading(data.name):
             blocks = [(block.values[selection.labels], block.rows) for block in whole.blocks(requests, rows)]
             targets = np.concatenate([task.targets(*block) for block in blocks])
-        is_one_hot = targets.ndim == 1 and blocks[0][0][0].size > 1
-        strata = -targets if is_one_hot else targets  # one-hot rows sort with the last class first
+        labels = np.concatenate([block[0] for block in blocks], dtype=object)
+        strata = targets if targets.ndim > 1 else _in_authors_order(targets, labels, options.strata, model)
         count = len(strata)
     count = count or sum(len(block.rows) for block in whole.blocks(requests, rows))
     is_test = test_rows(count, options.test_size, options.seed, strata)
@@ -39,6 +40,26 @@ def split(model: Model, data: OpenData, run: RunOptions) -> tuple[OpenData, Open
     chosen = {"test": is_test, "train": ~is_test, "all": None}[wanted]
     scored = OpenData(data.name, data.source, data.labels, options, data.class_names, chosen)
     return scored, data.only(~is_test)
+
+
+def _in_authors_order(classes: Array, labels: Array, stated: str | None, model: Model) -> Array:
+    """scikit-learn shuffles the strata in sorted order, so the labels' form decides which rows it picks."""
+    if stated == "one-hot" or (not stated and np.size(labels[0]) > 1):
+        return -classes  # one-hot rows sort with the last class first
+    if stated == "classes" or np.size(labels[0]) > 1:
+        return classes
+    present, firsts = np.unique(classes, return_index=True)
+    names = [str(np.ravel(labels[row])[0]).strip() for row in firsts]
+    keys = (
+        np.array(names, float) if all(re.fullmatch(r"-?[\d.]+", name) for name in names) else np.array(names)
+    )
+    ranks = np.argsort(np.argsort(keys))
+    if not stated and (ranks != range(len(ranks))).any():
+        about = "whether the split was stratified before or after the labels were turned into class numbers"
+        values = "labels, if before; classes, if after; or one-hot"
+        raise MissingFacts(model.source, [Question("strata", about, values, "the two sort differently")])
+    in_order: Array = ranks[np.searchsorted(present, classes)]
+    return in_order
 
 
 def test_rows(count: int, test_size: float, seed: int, strata: Array | None) -> Array:

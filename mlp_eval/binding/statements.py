@@ -76,7 +76,7 @@ def _with_inputs(model: Model, stated: Statements, origin: str) -> Model:
     if stated.fill:
         from mlp_eval.binding.preparing import with_fill_rule
 
-        model = with_fill_rule(model, stated.fill)
+        model = with_fill_rule(model, items(stated.fill))
     if stated.scale or stated.scale_columns:
         columns = tuple(items(stated.scale_columns or ()))
         model = _with_scale(model, (stated.scale or "").strip().lower(), columns, origin)
@@ -99,7 +99,7 @@ def only_the_open(model: Model, stated: Statements) -> Statements:
         "preprocess": is_scale_open and not model.takes_raw_columns,
         "preprocess_target": not model.has_target_units,
         "regression": model.task != "regression",
-        "fill": stated.fill and not model.fill and _may_lack_numbers(model),
+        "fill": stated.fill and not model.fill_text and _may_lack_numbers(model),
         "fit_on": (is_scale_open and stated.scale) or stated.fill or stated.preprocess_target in FITTED,
     }
     return Statements(**{name: value for name, value in stated._asdict().items() if is_open[name]})

@@ -92,7 +92,9 @@ model = _group(
         help="A saved scaler, encoder or other transformer. Repeatable, in the order in which they ran.",
     ),
     click.option(
-        "--fill", metavar="RULE", help="For gaps in numbers: median, mean, most-frequent or a number."
+        "--fill",
+        metavar="RULE",
+        help="For gaps in numbers: median, mean, most-frequent or a number. Also COLUMN=VALUE items.",
     ),
     click.option(
         "--fit-on",
@@ -156,6 +158,11 @@ rows = _group(
     ),
     click.option("--seed", type=int, metavar="N", help="The random_state of that split."),
     click.option("--stratify", is_flag=True, help="That split was stratified by the labels."),
+    click.option(
+        "--strata",
+        type=_choice("labels", "classes", "one-hot"),
+        help="What stratify= was given: the labels as they stand (default), class numbers, or one-hot rows.",
+    ),
     columns,
     click.option("--transpose-images", is_flag=True, help="Swap rows and columns, as EMNIST needs."),
     click.option("--prepare", type=_choice("digit", "resize"), help="How to fit image files to the model."),

@@ -74,6 +74,7 @@ def load_data(
     test_size: float | None = None,
     seed: int | None = None,
     stratify: bool = False,
+    strata: str | None = None,
     limit: int | None = None,
     usual_split: str = "test",
     cache: Cache | None = None,
@@ -103,7 +104,8 @@ def load_data(
         sheet=sheet,
         test_size=test_size,
         seed=seed,
-        stratify=stratify,
+        stratify=stratify or bool(strata),
+        strata=strata,
         limit=limit,
         usual_split=usual_split,
     ).checked()

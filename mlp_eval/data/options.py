@@ -24,6 +24,7 @@ class DataOptions(NamedTuple):
     test_size: float | None = None  # a share of the rows as a float, or their number as an int
     seed: int | None = None
     stratify: bool = False
+    strata: str | None = None
     limit: int | None = None
     usual_split: str = "test"  # taken where the data come in splits, and none is named
 
@@ -39,6 +40,8 @@ class DataOptions(NamedTuple):
             raise UsageError("label_offset must be a 32-bit number.")
         if self.pixel_range not in (None, 1, 255):
             raise UsageError("pixel_range must be 1 or 255.")
+        if self.strata not in (None, "labels", "classes", "one-hot"):
+            raise UsageError("strata must be labels, classes or one-hot.")
         if self.encoding is not None:
             _check_encoding(self.encoding)
         if self.test_size is None:

@@ -93,7 +93,7 @@ class ColumnBuilder:
         name = f"{name} of {column.name}" if column.name else name
         return self.apply("recode", name, [column], **table, **settings)[0]
 
-    def dummy(self, column: Column, name: str, category: str | None = None) -> Column:
+    def dummy(self, column: Column, name: str, category: Category | None = None) -> Column:
         """1 where the column has the category, as in `pandas.get_dummies`. By default the name ends in it."""
         category = name[len(column.name or "") + 1 :] if category is None else category
         return self.recode("dummy", column, [category], [1], other=0)._replace(name=name, source=None)

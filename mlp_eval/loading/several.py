@@ -62,7 +62,7 @@ def _is_known_already(model: Model, name: str, value: Any) -> bool:
         case "regression":
             return model.task == "regression"
         case "fill":
-            return model.fill == str(value)
+            return model.fill_text == str(value)
         case "class_names":
             return tuple(items(value)) in (model.class_names, model.classes)
         case "activation" | "batchnorm" | "structure" | "output_activation":

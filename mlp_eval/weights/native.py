@@ -28,6 +28,7 @@ FACTS = {"format", "scale", "scale_hint", "input_shape", "batchnorm", "threshold
 GRAPH_FACTS = {
     "lone_encoders",
     "fill",
+    "fill_by_column",
     "fill_values",
     "label_names",
     "has_target_units",
@@ -63,8 +64,8 @@ def read(document: dict[str, Any]) -> Model:
     )
     if facts.get("scale_hint") and not model.scaling:
         model = model.asking(scale_question(str(facts["scale_hint"])))
-    if model.fill:
-        model = model.noting(fill=Fact(model.fill, "file"))
+    if model.fill_text:
+        model = model.noting(fill=Fact(model.fill_text, "file"))
     return model.noting(batchnorm=Fact(str(facts["batchnorm"]), "file")) if "batchnorm" in facts else model
 
 
@@ -115,6 +116,7 @@ def _read_graph(document: dict[str, Any], facts: dict[str, Any]) -> tuple[Builde
         "preprocessing": stored_graphs.read_preprocessing(before) if before is not None else None,
         "lone_encoders": stored_graphs.read_encoders(facts.get("lone_encoders", [])),
         "fill": fill and str(fill),
+        "fill_by_column": {name: str(value) for name, value in facts.get("fill_by_column", {}).items()},
         "fill_values": {name: float(value) for name, value in facts.get("fill_values", {}).items()},
         "target_doubt": target_question(str(facts["target_hint"])) if "target_hint" in facts else None,
         "label_names": tuple(map(str, facts.get("label_names", ()))),

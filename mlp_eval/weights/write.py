@@ -123,7 +123,7 @@ def _facts(model: Model) -> dict[str, Any]:
 
 def _graph_facts(model: Model) -> dict[str, Any]:
     """Those that only format 2 holds."""
-    fields = ("fill", "fill_values", "label_names", "has_target_units", "takes_raw_columns")
+    fields = ("fill", "fill_by_column", "fill_values", "label_names", "has_target_units", "takes_raw_columns")
     facts = {
         **{key: getattr(model, key) for key in fields},
         "lone_encoders": [each._asdict() for each in model.lone_encoders],
