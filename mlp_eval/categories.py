@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from unicodedata import normalize
 
 from mlp_eval.errors import listing
 
@@ -36,7 +37,7 @@ class Categories:
             return code
         if text.strip() in GAP_SPELLINGS:
             return exact.get("nan", math.nan)  # which is what astype(str) makes of a gap
-        similar = folded.get(_tidy(text).casefold())
+        similar = folded.get(_folded(text))
         if similar is not None and self.is_closed:
             return similar
         if similar is not None:
@@ -51,13 +52,12 @@ class Categories:
     def has(self, text: str) -> bool:
         """Whether it is one of the names, in any letter case."""
         exact, _, folded = self._codes
-        return text in exact or _tidy(text).casefold() in folded
+        return text in exact or _folded(text) in folded
 
     @cached_property
     def _codes(self) -> tuple[dict[str, int], ...]:
         """By each name as it stands, when tidied, and in any letter case. A looser form must be unique."""
-        tidied = list(map(_tidy, self.names))
-        return tuple(map(_places, (self.names, tidied, [name.casefold() for name in tidied])))
+        return tuple(_places(list(map(form, self.names))) for form in (str, _tidy, _folded))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Categories) and (self.names, self.is_closed) == (
@@ -75,11 +75,12 @@ def _tidy(text: str) -> str:
     if text.endswith(".0"):
         with suppress(ValueError):
             return str(int(text[:-2]))
-    if text.isascii():
-        return text
-    from unicodedata import normalize
-
     return normalize("NFC", text)
+
+
+def _folded(text: str) -> str:
+    """Also without letter case, and with full-width letters as plain ones."""
+    return normalize("NFKC", _tidy(text)).casefold()
 
 
 def _places(names: Sequence[str]) -> dict[str, int]:

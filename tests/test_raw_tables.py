@@ -346,8 +346,9 @@ def test_unseen_categories_are_counted_but_a_whole_column_of_them_stops(cli, gap
     command = "evaluate --weights net.json --data raw.csv"
     cli(command, "--fill 0").fails(2, "Leave out --fill")
     cli(command, "--scale unit").fails(2, "Leave out --scale")
-    gappy.assign(city=gappy.city.str.upper()).to_csv("raw.csv", index=False)
-    cli(command).fails(1, "letter case")
+    for lyon in "LYON", "\N{FULLWIDTH LATIN CAPITAL LETTER L}yon":
+        gappy.replace("Lyon", lyon).to_csv("raw.csv", index=False)
+        cli(command).fails(1, "letter case")
     gappy.assign(city=gappy.city.factorize()[0]).to_csv("raw.csv", index=False)
     cli(command).fails(1, "city has none of the model's categories")
 
