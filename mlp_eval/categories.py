@@ -17,6 +17,7 @@ GAP_SPELLINGS = frozenset(
     )
 )
 UNSEEN = -1.0
+TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
 class Categories:
@@ -70,12 +71,12 @@ class Categories:
 
 
 def _tidy(text: str) -> str:
-    """Without the differences that saving a table makes: spaces, the form of an accent, 1.0 for 1."""
+    """Without the differences that saving a table makes: spaces, the form of an accent, 1.0 or TRUE for 1."""
     text = text.strip()
     if text.endswith(".0"):
         with suppress(ValueError):
             return str(int(text[:-2]))
-    return normalize("NFC", text)
+    return TRUTH_VALUES.get(text.lower()) or normalize("NFC", text)
 
 
 def _folded(text: str) -> str:

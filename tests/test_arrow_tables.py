@@ -129,7 +129,9 @@ def test_the_first_rows_stand_for_a_large_file_only_if_it_is_not_sorted(sorted_b
     table = pd.DataFrame({"feature": random.normal(size=300_000), "label": random.integers(0, 3, 300_000)})
     table = table.sort_values(sorted_by) if sorted_by else table
     table.to_parquet("table", index=False)
-    features, labels = open_arrow("table", "parquet").sample([Numbers((0,)), Labels((1,))], 2000)
+    source = open_arrow("table", "parquet")
+    np.testing.assert_array_equal(joined(list(source.read([Numbers((0, 1))], 5000)))[0], table)
+    features, labels = source.sample([Numbers((0,)), Labels((1,))], 2000)
     assert (features.mean(), labels.mean()) == pytest.approx((0, 1), abs=0.1)
     assert np.isin(features, table.feature[:20_000]).all() == (sorted_by is None)
 

@@ -69,6 +69,17 @@ def test_dummies_are_made_from_text_and_from_numbers(cli, table, drop_first):
     assert not result["data"].get("unseen_categories")
 
 
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_a_model_without_names_is_offered_those_of_get_dummies(cli, table, drop_first):
+    inputs = pd.get_dummies(table.drop(columns=["customer_id", "left"]), drop_first=drop_first)
+    expected = trained(scaled(inputs.to_numpy(float)), table.left)
+    outcome = cli(
+        "evaluate --weights net.pkl --preprocess saved/scaler.pkl --data raw.csv --label-column left"
+    )
+    outcome.fails(1, shlex.quote(",".join(inputs.columns)))
+    holds(cli, f"--preprocess saved/scaler.pkl --feature-names {','.join(inputs.columns)}", expected)
+
+
 def test_dummies_without_a_prefix_or_with_tidied_names(cli, table):
     sexes = pd.get_dummies(table.sex, drop_first=True)
     cities = pd.get_dummies(table[["city"]]).rename(columns=str.lower)

@@ -57,3 +57,18 @@ def question_against(model: Model, ours: Selection, other: Model, theirs: Select
     if not is_against:
         return None
     return feature_names_question(f"{other.source} takes the same features in another order")
+
+
+def dummy_names(table: Table, features: list[int], count: int) -> list[str] | None:
+    """The columns that `pandas.get_dummies` would give, with or without `drop_first`, if they are so many."""
+    numbers = [table.title(at) for at in features if table.is_numeric[at]]
+    texts = {
+        table.title(at): sorted(map(str, table.tally(at))) for at in features if not table.is_numeric[at]
+    }
+    for dropped in 0, 1:
+        names = numbers + [
+            f"{title}_{value}" for title, values in texts.items() for value in values[dropped:]
+        ]
+        if len(names) == count:
+            return names
+    return None

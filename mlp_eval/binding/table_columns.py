@@ -1,6 +1,8 @@
 """Decides which of a table's columns are a model's features."""
 
-from mlp_eval.binding.feature_names import columns_by_name, names_question, order_question
+import shlex
+
+from mlp_eval.binding.feature_names import columns_by_name, dummy_names, names_question, order_question
 from mlp_eval.binding.label_column import (
     ROWS_TO_TELL_AN_ID,
     Found,
@@ -118,7 +120,14 @@ def _misfit(table: Table, features: list[int], ids: list[int], inputs: int, lack
     else:
         count = f"{len(features)} features{left_out}, but the model takes {inputs}"
     advice = " Name the labels with --label-column." * (lacks_labels and len(features) > inputs)
-    if texts := [table.title(at) for at in features if not table.is_numeric[at]]:
+    texts = [table.title(at) for at in features if not table.is_numeric[at]]
+    if texts and table.header and not lacks_labels and (names := dummy_names(table, features, inputs)):
+        return FileError(
+            f"it has {count}, which is what pandas.get_dummies would make of {listing(texts)}. If that ran "
+            f"in training, use --feature-names {shlex.quote(','.join(names))}. "
+            "Else give the encoders as --preprocess."
+        )
+    if texts:
         advice += (
             f" It has text in {listing(texts)}: give the saved encoders as --preprocess, "
             f"or list the inputs, with dummies such as {texts[0]}_VALUE, as --feature-names."

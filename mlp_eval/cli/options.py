@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from mlp_eval.store.catalogue import DATASETS
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
 
@@ -13,7 +15,7 @@ PATH = click.Path(readable=False, allow_dash=True)  # for shell completion; the 
 
 def keep_pipes(_: click.Context, __: click.Parameter, given: Any) -> Any:
     """A pipe gives its bytes once, but the command starts again after each answer at the prompt."""
-    if not given:
+    if not given or given in DATASETS:  # whose files are to be verified during the imports below
         return given
     from mlp_eval.data.dataset import rereadable
 

@@ -7,6 +7,7 @@ from mlp_eval.arrays import Array
 from mlp_eval.data.arrays import LazyArray, Runs
 from mlp_eval.data.parts import joined, sample_spans, spans
 from mlp_eval.data.source import Numbers, Parts, Pictures, Request, Source
+from mlp_eval.errors import FileError
 
 LABEL_NAMES = (
     r"(?i)^(?!.*(pred|hat|prob))(.*(label|target)|(.*[\W_])?[yt]($|[\W_])|y(test|train|val|true|s$|\d))"
@@ -70,9 +71,13 @@ class ArraySet(Source):
 
 
 def _converted(values: Array, request: Numbers, start: int) -> Array:
-    from mlp_eval.data.cells import Place, as_requested
+    from mlp_eval.data.held_columns import as_arrays
+    from mlp_eval.data.tables.cells import BadCell
 
-    def place(at: int) -> Place:
-        return lambda row: f"row {start + row}, feature {at} (counting from 0)"
-
-    return as_requested(request, ((column, place(at)) for at, column in enumerate(values.T)))
+    width = values.shape[1]
+    try:
+        return as_arrays(
+            [request._replace(columns=tuple(range(width)))], values.T.__getitem__, [True] * width
+        )[0]
+    except BadCell as bad:
+        raise FileError(f"row {start + bad.row}, feature {bad.at} (counting from 0){bad.cause}") from None

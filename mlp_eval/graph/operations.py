@@ -16,7 +16,9 @@ from mlp_eval.graph.activations import FUNCTIONS
 
 
 def _dense(x: Array, weights: Array, bias: Array) -> Array:
-    product: Array = np.matmul(np.ascontiguousarray(x, weights.dtype), weights)
+    # A conversion keeps the layout, since BLAS takes a table that is stored by column as it is.
+    x = np.ascontiguousarray(x) if x.dtype == weights.dtype else x.astype(weights.dtype)
+    product: Array = np.matmul(x, weights)
     product += bias
     return product
 

@@ -20,6 +20,7 @@ from mlp_eval.progress import Progress
 
 LONG_JOB_PRODUCTS = 1_000_000_000  # of weights and rows: about 20 ms
 BLOCK_BYTES = 4_000_000
+REUSED_BYTES = 30 << 20  # just under the largest size that glibc learns from
 MOST_BLOCK_ROWS = 16_384
 
 
@@ -53,7 +54,7 @@ class Pass:
         # Rows that cannot be counted are text, and BLAS's idle threads would spin on the parser's cores.
         is_long_job = total is None or total * products > LONG_JOB_PRODUCTS
         # glibc maps fresh pages for each large array until a larger one was freed, which is slow.
-        np.empty(BLOCK_BYTES, np.uint8)
+        np.empty(REUSED_BYTES, np.uint8)
         with (
             cores(is_long_job=is_long_job) as workers,
             closing(self.data.blocks(requests, self._block_rows(total, workers))) as blocks,

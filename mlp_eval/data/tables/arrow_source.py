@@ -88,7 +88,7 @@ class ArrowTable(Table):
 
     def read(self, requests: Sequence[Request], rows: int) -> Parts:
         reader, start = CellReader(requests, self.is_numeric, self._read_number), 0
-        for batch in self._batches(reader.columns, rows * max(1, USUAL_BATCH_ROWS // rows)):
+        for batch in self._first_then_the_rest(reader.columns, rows * max(1, USUAL_BATCH_ROWS // rows)):
             cells = as_cells(batch, reader.text_columns)
             try:
                 arrays = reader.arrays(cells)
@@ -99,6 +99,17 @@ class ArrowTable(Table):
             start += cells.rows
         if start != self._stored.rows:
             raise FileError(f"it is damaged: it should have {self._stored.rows} rows, but has {start}.")
+
+    def _first_then_the_rest(self, columns: Sequence[int], rows: int) -> Iterator[dict[int, Any]]:
+        """Whoever wants only the first rows of a large file gets those that are held already."""
+        skipped = 0
+        if self._stored.rows >= LARGE_FILE_ROWS and set(columns) <= set(self._first_batch):
+            yield {at: self._first_batch[at] for at in columns}
+            skipped = len(self._first_batch[columns[0]])
+        for batch in self._batches(columns, rows):
+            if skipped < len(batch[columns[0]]):
+                yield {at: array[skipped:] for at, array in batch.items()} if skipped else batch
+            skipped = max(0, skipped - len(batch[columns[0]]))
 
     def _batches(self, columns: Sequence[int], rows: int) -> Iterator[dict[int, Any]]:
         if refusal := next(filter(None, map(self._refusal, columns)), None):
@@ -125,9 +136,11 @@ class ArrowTable(Table):
 
         They must reach the lowest and the highest label, and span half of each feature's recorded range.
         """
-        if self._stored.rows < LARGE_FILE_ROWS or not all(is_plain_number(self._types[at]) for at in columns):
+        if self._stored.rows < LARGE_FILE_ROWS or not all(
+            at in self._first_batch and is_plain_number(self._types[at]) for at in columns
+        ):
             return None
-        first = next(self._batches(columns, LEADING_ROWS))
+        first = {at: self._first_batch[at] for at in columns}
         for at, column in first.items():
             recorded, values = self._stored.recorded_range(self._fields[at]), as_vector(column)
             span = float(np.fmax.reduce(values)) - float(np.fmin.reduce(values))
@@ -167,9 +180,11 @@ class ArrowTable(Table):
             return [str(self._types[at])]
         return [
             printable((cell or "")[:SHOWN_CHARACTERS]).removesuffix(".0")
-            for cell in cells_of(self._first_batch[at])
+            for cell in cells_of(self._first_batch[at][:FIRST_ROWS])
         ]
 
     @cached_property
     def _first_batch(self) -> dict[int, Any]:
-        return next(self._batches(self._readable, FIRST_ROWS))
+        """Each start on a Parquet file unpacks a page of each column, so this one serves all who peek."""
+        rows = LEADING_ROWS if self._stored.rows >= LARGE_FILE_ROWS else FIRST_ROWS
+        return next(self._batches(self._readable, rows))

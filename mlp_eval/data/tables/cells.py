@@ -15,6 +15,10 @@ from mlp_eval.data.tables.numbers import is_number
 
 ReadNumber = Callable[[str], float | None]
 FILL_ADVICE = " Fill such gaps with --fill, as in training."
+TEXT_ADVICE = (
+    " If the model was trained on coded text, give --preprocess its encoder, "
+    'or a JSON file of the codes, such as {"Sex": {"female": 0, "male": 1}}.'
+)
 
 
 class Texts(NamedTuple):
@@ -102,9 +106,7 @@ class CellReader:
         return {0: partial(self._label, self._is_numeric[request.columns[0]] and not request.as_text)}
 
     def _feature(self, may_be_gap: bool, cell: str | None) -> float:
-        number = self._number(
-            cell, " If the model was trained on coded text, give its encoder with --preprocess."
-        )
+        number = self._number(cell, TEXT_ADVICE)
         if math.isnan(number) and not may_be_gap:
             raise ValueError(_gap(cell) + FILL_ADVICE)
         return number
@@ -156,7 +158,8 @@ def _converted(texts: Texts, at: int, convert: Callable[[str | None], Any], faul
     if causes and (is_bad := np.isin(texts.places, list(causes))).any():
         row = int(is_bad.argmax())
         faults.append(BadCell(row, at, causes[texts.places[row]]))
-    return np.array(values, object if str in map(type, values) else float).take(texts.places)
+    has_text = any(isinstance(value, str) for value in values)
+    return np.array(values, object if has_text else float).take(texts.places)
 
 
 def _not_finite(request: Numbers | Labels, places: list[int], numbers: Array) -> list[BadCell]:

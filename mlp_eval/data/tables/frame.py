@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlp_eval.data.cells import Column
+from mlp_eval.data.held_columns import Column
 from mlp_eval.data.tables.held_table import HeldTable
 from mlp_eval.errors import FileError, listing
 

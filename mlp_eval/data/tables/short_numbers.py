@@ -14,7 +14,7 @@ from mlp_eval.data.tables.quick_parsers import NULLS, Columns
 
 MOST_DIGITS = 3  # of a byte
 NO_NUMBER, ENDS_LINE = 1 << 10, 1 << 15  # flags on the value of a byte's cell, above any three digits
-STRETCH_BYTES, STRETCH_CELLS = 1 << 17, 1 << 15  # so that the arrays over one stretch stay in the cache
+STRETCH_BYTES, STRETCH_CELLS = 1 << 17, 1 << 16  # so that the arrays over one stretch stay in the cache
 
 WINDOW = 16  # the bytes up to a decimal's end. It may fill 15, since a float holds 15 digits exactly.
 MOST_ODD_SHARE = 0.02  # of cells that are read one by one, such as 4e-05 or NA

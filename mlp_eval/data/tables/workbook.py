@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.data.cells import text_of
+from mlp_eval.data.held_columns import text_of
 from mlp_eval.data.options import DataOptions
 from mlp_eval.data.tables.header import FirstRows
 from mlp_eval.data.tables.held_table import HeldTable
