@@ -11,12 +11,13 @@ from mlp_eval.binding.values import unscaled_column
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.parts import sample_rows, thinned
 from mlp_eval.errors import MlpEvalError
-from mlp_eval.graph.executor import run
+from mlp_eval.graph.executor import run_in_batches
 from mlp_eval.graph.folding import fold
 from mlp_eval.graph.transforms import Unfit
 
 PRODUCTS_PER_TRIAL = 1_000_000_000  # of weights and rows: a larger net is tried on fewer rows
 FEWEST_ROWS = 200
+BATCH_SIZE = 100  # a larger product wakes BLAS's own threads, which then spin beside the pass
 SCALED_LEEWAY = 5  # a single row may lie ten standard deviations from the mean
 
 
@@ -44,8 +45,7 @@ def has_scaled_outputs(plan: Plan, data: OpenData) -> bool:
 
 def _outputs(plan: Plan, features: Array) -> Array:
     try:
-        with np.errstate(all="ignore"):
-            return run(fold(plan.graph), features)
+        return run_in_batches(fold(plan.graph), features, BATCH_SIZE, max(plan.graph.widths().values()))
     except Unfit:  # the pass names its row
         return np.full((len(features), 1), np.nan)
 
