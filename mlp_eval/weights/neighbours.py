@@ -16,7 +16,8 @@ SCALER_NAME = r"(?i)(scaler|normali[sz]er|preprocessor)(?!.*\.(py|ipynb|md|png)$
 SCALER_CLASS = rb"(?s).{0,24}sklearn\.(preprocessing\._?data|compose\._column|decomposition)"
 OTHER_NAME = r"(?i)(encod|imput|preproc|mapping|col(umn)?s|feature).*\.(pkl|pickle|joblib|sav|json|npy|pt)$"
 OTHER_CLASS = rb"sklearn\.(preprocessing|compose|decomposition|impute|feature_selection|pipeline)"
-HEAD_BYTES = 400
+NETWORK_CLASS = b"sklearn.neural_network._multilayer"  # in another model's pipeline, not worth parsing
+HEAD_BYTES, PIPELINE_BYTES = 400, 1 << 16
 
 
 class Neighbours(NamedTuple):
@@ -47,12 +48,14 @@ def _candidates(model_path: str) -> dict[str, bool]:
         head = _head(path) if name.lower().endswith(PICKLE_SUFFIXES) else b""
         if re.search(SCALER_NAME, name) or (head and re.match(SCALER_CLASS, head)):
             found[path] = True
-        elif re.search(OTHER_NAME, name) or (head and re.search(OTHER_CLASS, head)):
+        elif re.search(OTHER_NAME, name) or (
+            head and re.search(OTHER_CLASS, head) and NETWORK_CLASS not in _head(path, PIPELINE_BYTES)
+        ):
             found[path] = False
     return found
 
 
-def _head(path: str) -> bytes:
+def _head(path: str, size: int = HEAD_BYTES) -> bytes:
     with suppress(Exception), open_unpacked(path) as file:  # a neighbour may be damaged in any way
-        return file.read(HEAD_BYTES)
+        return file.read(size)
     return b""
