@@ -44,7 +44,7 @@ def number_of(cell: Any, marks: NumberFormat) -> float | None:
 
 
 def values_of(column: Column) -> list[Any]:
-    return list(column.to_list() if hasattr(column, "to_list") else column.tolist())
+    return list(column.tolist() if hasattr(column, "tolist") else column.to_list())
 
 
 class TrueNumber(str):
