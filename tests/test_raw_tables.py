@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import customers, fitted
+from helpers import customers, fitted, peak_megabytes
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
@@ -381,6 +381,24 @@ def test_a_pipeline_that_starts_from_the_table_needs_no_word_on_scaling(cli, tab
     table.income /= 1e4
     table.to_csv("raw.csv", index=False)
     holds(cli, "", pipeline(table, "passthrough").predict_proba(table))
+
+
+@pytest.mark.parametrize("scales_all", [False, True])
+def test_thousands_of_categories_take_little_memory(scales_all):
+    random = np.random.default_rng(0)
+    codes = np.char.add("z", random.integers(0, 3000, 20_000).astype(str))
+    table = pd.DataFrame({"zip": codes, "size": random.normal(size=20_000), "label": np.arange(20_000) % 2})
+    table.to_csv("raw.csv", index=False)
+    columns = make_column_transformer(
+        (StandardScaler(), ["size"]), (OneHotEncoder(drop="first", handle_unknown="ignore"), ["zip"])
+    )
+    steps = [columns, *[StandardScaler(with_mean=False)] * scales_all, MLPClassifier((4,), max_iter=1)]
+    joblib.dump(whole := fitted(make_pipeline(*steps), table[:9000], table.label[:9000]), "net.pkl")
+    code, errors, peak = peak_megabytes("evaluate", "--weights", "net.pkl", "--data", "raw.csv")
+    assert (code, peak < 250) == (0, True), (errors, peak)
+    found = mlp_eval.predict(mlp_eval.load_model("net.pkl"), table[-500:]).probabilities
+    with pytest.warns(UserWarning, match="unknown categories"):
+        np.testing.assert_allclose(found, whole.predict_proba(table[-500:]), atol=1e-9)
 
 
 def test_two_models_take_one_column_in_two_ways(cli, table):

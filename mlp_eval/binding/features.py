@@ -6,7 +6,7 @@ from mlp_eval.arrays import Array, Rows
 from mlp_eval.binding.selection import Selection
 from mlp_eval.binding.values import expect_usable
 from mlp_eval.data.opened import OpenData
-from mlp_eval.data.parts import sample_rows
+from mlp_eval.data.parts import sample_rows, thinned
 from mlp_eval.data.source import Numbers
 from mlp_eval.errors import FileError
 from mlp_eval.files.faults import reading
@@ -46,8 +46,12 @@ def first_rows(data: OpenData, selection: Selection) -> Array:
 
 def sample(data: OpenData, selection: Selection) -> list[Array]:
     """The network's inputs on rows from all over the data, and their labels if those are selected."""
-    features, *labels = data.sample(*selection.requests)
-    return [_prepared_or_traced(data, selection, features) if selection.preprocessing else features, *labels]
+    arrays = data.sample(*selection.requests)
+    if not selection.preprocessing:
+        return arrays
+    # One-hot columns may make a row far wider than it is in the table.
+    features, *labels = thinned([arrays], sample_rows(max(selection.preprocessing.widths().values())))
+    return [_prepared_or_traced(data, selection, features), *labels]
 
 
 def finite_sample(data: OpenData, selection: Selection) -> Array:
@@ -63,6 +67,6 @@ def _prepared_or_traced(data: OpenData, selection: Selection, features: Array) -
         try:
             return prepared(selection, features, range(len(features)))
         except FileError:
-            for block in data.blocks([selection.features], sample_rows(features.shape[1])):
+            for block in data.blocks([selection.features], len(features)):
                 prepared(selection, block.values[selection.features], block.rows)
             raise

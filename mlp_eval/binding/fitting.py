@@ -67,7 +67,7 @@ def with_fitted_scaling(model: Model, data: OpenData, run: RunOptions, origin: s
     task = choose_task(model, data, run)
     inputs, targets = ColumnStatistics(), ColumnStatistics()
     requests = selection.requests if model.unfitted_target else selection.requests[:1]
-    for block in data.blocks(requests, sample_rows(model.input_width)):
+    for block in data.blocks(requests, sample_rows(max(model.input_width, model.graph.input_width))):
         with reading(data.name):
             inputs.add(prepared(selection, block.values[selection.features], block.rows))
             if model.unfitted_target and selection.labels:

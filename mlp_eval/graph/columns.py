@@ -12,7 +12,7 @@ from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.graph.operations import OPERATIONS
 from mlp_eval.graph.preprocessing import Preprocessing, with_gaps_for_undefined
-from mlp_eval.graph.steps import Graph, Step
+from mlp_eval.graph.steps import Graph, Step, needed_steps
 
 INPUT = 0
 Category = str | float  # NaN for a gap
@@ -155,7 +155,7 @@ class ColumnBuilder:
             raise FileError(f"{name} leaves no columns.")
         for at in self.mixed_inputs:
             raise FileError(f"{name} takes {self._inputs[at].name or at} both as text and as a number.")
-        steps = _needed(self._steps, self._gathered(outputs))
+        steps = needed_steps(self._steps, self._gathered(outputs))
         picks = [step for step in steps if step.inputs == (INPUT,)]
         used = {at for step in picks for at in step.parameters["columns"].tolist()}
         used |= self._numeric  # a column that a selector drops is still one of the model's features
@@ -207,15 +207,6 @@ def _is_whole(places: list[int], width: int) -> bool:
 def _names(columns: Sequence[Column]) -> tuple[str, ...] | None:
     names = tuple(column.name for column in columns if column.name)
     return names if len(set(names)) == len(columns) else None
-
-
-def _needed(steps: list[Step], output: int) -> list[Step]:
-    wanted, needed = {output}, []
-    for step in reversed(steps):
-        if step.output in wanted:
-            wanted.update(step.inputs)
-            needed.append(step)
-    return needed[::-1]
 
 
 def _renumbered_picks(steps: list[Step], places: dict[int, int]) -> list[Step]:

@@ -111,6 +111,11 @@ def _one_hot_width(width: int, count: Any) -> int:
     return int(count)
 
 
+def _lookup_width(width: int, table: Array) -> int:
+    _expect(width == 1 and np.ndim(table) == 2 and table.size, "has no matrix with a row for each code")
+    return int(table.shape[1])
+
+
 def _normalize_width(width: int, order: Any) -> int:
     _expect(_is_one_of(order, 1, 2, np.inf), "has an order other than 1, 2 or infinity")
     return width
@@ -182,6 +187,7 @@ OPERATIONS = {
     "is-gap": _by_column(lambda x: np.isnan(x).astype(float)),
     "recode": _by_column(transforms.recode, _recode_width, whole=("is_strict",)),
     "one-hot": _mixing(transforms.one_hot, _one_hot_width, whole=("count",)),
+    "lookup": _mixing(transforms.lookup, _lookup_width),
     # Unlike "affine", it is never folded into a layer.
     "stretch": _by_column(lambda x, factor, offset: x * factor + offset, _finite_width, is_scaler=True),
     "clip": _by_column(lambda x, low, high: np.clip(x, low, high), _range_width),

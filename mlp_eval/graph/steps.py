@@ -106,3 +106,13 @@ class Graph(NamedTuple):
     def followed_by(self, operation: str, name: str, **parameters: Any) -> "Graph":
         last = Step(operation, name, parameters, (self.output,), self.unused_number)
         return self._replace(steps=[*self.steps, last])
+
+
+def needed_steps(steps: Sequence[Step], output: int) -> list[Step]:
+    """Those on which a value depends."""
+    wanted, needed = {output}, []
+    for step in reversed(steps):
+        if step.output in wanted:
+            wanted.update(step.inputs)
+            needed.append(step)
+    return needed[::-1]

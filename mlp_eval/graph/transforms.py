@@ -40,6 +40,13 @@ def one_hot(x: Array, count: Any) -> Array:
     return hot
 
 
+def lookup(x: Array, table: Array) -> Array:
+    """As `one_hot(x) @ table`."""
+    is_code = (x >= 0) & (x < len(table)) & (x % 1 == 0)
+    rows: Array = table[np.where(is_code, x, 0).astype(int)[..., 0]] * is_code
+    return rows
+
+
 def project(x: Array, matrix: Array, offset: Array) -> Array:
     """A dense layer that stays in float64, and is no layer of the network."""
     projected: Array = x @ matrix

@@ -33,7 +33,14 @@ class Scorer:
 
     def __init__(self, plan: Plan, data: OpenData, batch_size: int) -> None:
         self.plan = plan
-        self.graph = fold(plan.graph)
+        self.selection, self.graph = plan.selection, fold(plan.graph)
+        self.prepared_width = 0  # the most columns that a row has during preprocessing
+        if plan.selection.preprocessing:
+            from mlp_eval.graph.lookups import with_lookups
+
+            preprocessing, self.graph = with_lookups(plan.selection.preprocessing, self.graph)
+            self.selection = plan.selection._replace(preprocessing=preprocessing)
+            self.prepared_width = max(preprocessing.widths().values())
         self.widest = max(self.graph.widths().values())
         self._counting = Lock()  # blocks are scored on several threads
         self.setup = Setup(
@@ -59,7 +66,7 @@ class Scorer:
         features = block.values[plan.selection.features]
         targets = plan.targets(block.values[labels], block.rows) if labels else np.empty(0)
         with reading(self.setup.data):
-            inputs = prepared(plan.selection, features, block.rows, plan.pixel_range)
+            inputs = prepared(self.selection, features, block.rows, plan.pixel_range)
         if plan.selection.preprocessing:
             self._count_gaps_and_unseen(features)
         return Scored(block.rows, features, self.scores(inputs, block.rows), targets)

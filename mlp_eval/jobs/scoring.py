@@ -76,6 +76,7 @@ class Pass:
         widths = {plan.selection.features: plan.model.input_width for plan in plans}
         row_bytes = sum(width * self.data.source.value_bytes(request) for request, width in widths.items())
         row_bytes += sum(4 * plan.model.class_count for plan in plans)
+        row_bytes += sum(8 * scorer.prepared_width for scorer in self.scorers)
         batches = min(BLOCK_BYTES // row_bytes, MOST_BLOCK_ROWS) // self.batch_size
         if total_rows:
             batches = min(batches, math.ceil(total_rows / workers / self.batch_size))
