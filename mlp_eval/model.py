@@ -96,6 +96,17 @@ class Model(NamedTuple):
         return self.graph.has_scaler or any(part.graph.has_scaler for part in parts)
 
     @property
+    def records_classes(self) -> bool:
+        """Whether it cannot be taken for a regressor. A last sigmoid may be part of an amount."""
+        return self.output == "softmax" or bool(self.classes) or self.task == "multi-label"
+
+    def predicting_amounts(self, origin: str) -> "Model":
+        """As a regressor. A last sigmoid, which keeps a scaled amount within 0..1, becomes a step."""
+        graph = self.graph.followed_by(self.output, "output") if self.output else self.graph
+        model = self._replace(graph=graph, output=None, task="regression").answered("output-activation")
+        return model.noting(task=Fact("regression", origin))
+
+    @property
     def undoes_target(self) -> bool:
         """Whether its graph ends in steps that bring the outputs to the target's units."""
         last = self.graph.steps[-1]

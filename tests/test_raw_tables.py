@@ -13,7 +13,13 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import LabelEncoder, MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    LabelEncoder,
+    MinMaxScaler,
+    OneHotEncoder,
+    StandardScaler,
+)
 
 import mlp_eval
 
@@ -399,6 +405,16 @@ def test_thousands_of_categories_take_little_memory(scales_all):
     found = mlp_eval.predict(mlp_eval.load_model("net.pkl"), table[-500:]).probabilities
     with pytest.warns(UserWarning, match="unknown categories"):
         np.testing.assert_allclose(found, whole.predict_proba(table[-500:]), atol=1e-9)
+
+
+@pytest.mark.parametrize("ahead", [[], [SimpleImputer()]], ids=["in the network", "in the preprocessing"])
+def test_a_value_that_a_step_cannot_take_is_named_by_its_row(cli, table, ahead):
+    steps = [*ahead, FunctionTransformer(np.log), StandardScaler(), network()]
+    joblib.dump(fitted(make_pipeline(*steps), table[NUMBERS], table.left), "net.pkl")
+    table.loc[250, "age"] = -3
+    table.to_csv("raw.csv", index=False)
+    command = "evaluate --weights net.pkl --data raw.csv --label-column left --batch-size 7"
+    cli(command).fails(1, "raw.csv: row 250 (counting from 0), in the model's", "-3 has no finite result")
 
 
 def test_two_models_take_one_column_in_two_ways(cli, table):

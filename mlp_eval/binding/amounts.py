@@ -15,12 +15,9 @@ UNDOING = {"none": None, "log": "exp", "log1p": "expm1"}  # answers to --preproc
 def as_regressor(model: Model, origin: str) -> Model:
     if model.task == "regression":
         return model
-    if model.output == "softmax" or model.classes or model.task == "multi-label":
+    if model.records_classes:
         raise UsageError(f"--regression is for a model of amounts, but {model.source} records classes.")
-    if model.output:  # a sigmoid that keeps a scaled amount within 0..1
-        model = model._replace(graph=model.graph.followed_by(model.output, "output"), output=None)
-    model = model._replace(task="regression").answered("output-activation").answered("threshold")
-    return model.noting(task=Fact("regression", origin))
+    return model.predicting_amounts(origin).answered("threshold")
 
 
 def with_target(model: Model, stated: str, origin: str) -> Model:

@@ -11,7 +11,6 @@ from mlp_eval.data.source import Numbers
 from mlp_eval.errors import FileError
 from mlp_eval.files.faults import reading
 from mlp_eval.graph.executor import run
-from mlp_eval.graph.steps import Graph
 from mlp_eval.graph.transforms import Unfit
 
 
@@ -20,24 +19,20 @@ def prepared(selection: Selection, features: Array, rows: Rows, pixel_range: int
     if selection.preprocessing:
         assert isinstance(selection.features, Numbers)
         features = np.asarray(features, float)
-        may_lack = np.isin(np.arange(features.shape[1]), list(selection.features.gaps))
         if not np.isfinite(features).all():
+            may_lack = np.isin(np.arange(features.shape[1]), list(selection.features.gaps))
             expect_usable(np.where(np.isnan(features) & may_lack, 0, features), rows)
-        features = run_on_rows(selection.preprocessing, features, rows)
+        try:
+            with np.errstate(all="ignore"):
+                features = run(selection.preprocessing, features)
+        except Unfit as unfit:
+            raise FileError(unfit.among(rows)) from None
         if not (is_finite := np.isfinite(features).all(axis=1)).all():
             row = rows[is_finite.argmin()]
             raise FileError(f"row {row} (counting from 0) is not finite after the model's preprocessing.")
-    expect_usable(features, rows, pixel_range)
+    if pixel_range or not selection.preprocessing:
+        expect_usable(features, rows, pixel_range)
     return features
-
-
-def run_on_rows(graph: Graph, features: Array, rows: Rows) -> Array:
-    try:
-        with np.errstate(all="ignore"):
-            return run(graph, features)
-    except Unfit as unfit:
-        place = f"row {rows[unfit.row]} (counting from 0), in the model's {unfit.step}"
-        raise FileError(f"{place}: {unfit}.") from None
 
 
 def first_rows(data: OpenData, selection: Selection) -> Array:

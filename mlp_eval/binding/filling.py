@@ -10,6 +10,7 @@ from mlp_eval.binding.plan import RunOptions
 from mlp_eval.binding.selecting import settled_selection
 from mlp_eval.categories import UNSEEN
 from mlp_eval.data.opened import OpenData
+from mlp_eval.data.parts import block_rows
 from mlp_eval.data.source import Numbers
 from mlp_eval.data.tables.table import plain_name
 from mlp_eval.errors import FileError, UsageError, listing
@@ -17,8 +18,6 @@ from mlp_eval.facts import Fact
 from mlp_eval.graph.preprocessing import Preprocessing, inputs_taking_gaps
 from mlp_eval.graph.steps import Graph, Step
 from mlp_eval.model import FILL_STATISTICS, Model
-
-VALUES_IN_A_BLOCK = 500_000
 
 
 def fillable_inputs(model: Model) -> list[int]:
@@ -74,7 +73,7 @@ def statistics(model: Model, data: OpenData, run: RunOptions, only_with_gaps: bo
     request = settled_selection(model, data, run).features
     assert isinstance(request, Numbers)
     request = request._replace(gaps=frozenset(range(model.input_width)))
-    rows = 1 + VALUES_IN_A_BLOCK // model.input_width
+    rows = block_rows(model.input_width)
     if only_with_gaps:
         blocks = data.blocks([request], rows)
         has_gaps = np.any([np.isnan(block.values[request]).any(axis=0) for block in blocks], axis=0)

@@ -10,11 +10,10 @@ from mlp_eval.binding.plan import RunOptions
 from mlp_eval.binding.selecting import settled_selection
 from mlp_eval.binding.task_choice import choose_task
 from mlp_eval.data.opened import OpenData
+from mlp_eval.data.parts import block_rows, joined
 from mlp_eval.errors import MissingFacts, Question, UsageError
 from mlp_eval.files.faults import reading
 from mlp_eval.model import Model
-
-VALUES_IN_A_BLOCK = 500_000
 
 
 def split(model: Model, data: OpenData, run: RunOptions) -> tuple[OpenData, OpenData]:
@@ -22,7 +21,7 @@ def split(model: Model, data: OpenData, run: RunOptions) -> tuple[OpenData, Open
     options, whole = data.options, data.only(None)
     assert options.test_size and options.seed is not None
     run = run._replace(labelled=run.labelled or options.stratify)
-    selection, rows = settled_selection(model, whole, run), 1 + VALUES_IN_A_BLOCK // model.input_width
+    selection, rows = settled_selection(model, whole, run), block_rows(model.input_width)
     # Labels are quicker to read than features, but a file of their own may have other rows.
     requests = selection.requests if whole.labels else selection.requests[-1:]
     count, strata = whole.count(selection.features), None
@@ -31,7 +30,7 @@ def split(model: Model, data: OpenData, run: RunOptions) -> tuple[OpenData, Open
         with reading(data.name):
             blocks = [(block.values[selection.labels], block.rows) for block in whole.blocks(requests, rows)]
             targets = np.concatenate([task.targets(*block) for block in blocks])
-        labels = np.concatenate([block[0] for block in blocks], dtype=object)
+        (labels,) = joined([[cells] for cells, _ in blocks])
         strata = targets if targets.ndim > 1 else _in_authors_order(targets, labels, options.strata, model)
         count = len(strata)
     count = count or sum(len(block.rows) for block in whole.blocks(requests, rows))

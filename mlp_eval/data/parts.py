@@ -8,6 +8,7 @@ from mlp_eval.arrays import Array
 from mlp_eval.data.source import Parts
 
 GOLDEN_RATIO = 0.6180339887498949  # its multiples fall evenly, and in step with no pattern in the rows
+BLOCK_VALUES = 500_000
 SAMPLE_ROWS = 2_000
 SAMPLE_VALUES = 2_000_000
 SAMPLE_SPANS = 100  # places at which a source that can seek is sampled
@@ -16,6 +17,11 @@ SAMPLE_SPANS = 100  # places at which a source that can seek is sampled
 def sample_rows(width: int) -> int:
     """Fewer of wide rows, so that a sample stays small."""
     return max(100, min(SAMPLE_ROWS, SAMPLE_VALUES // max(width, 1)))
+
+
+def block_rows(width: int) -> int:
+    """For a pass that only reads, and so needs no whole batches."""
+    return 1 + BLOCK_VALUES // width
 
 
 def joined(parts: list[list[Array]]) -> list[Array]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlp_eval.arrays import Array
+from mlp_eval.arrays import Array, Rows
 
 EPSILON = 2.0**-52
 
@@ -18,6 +18,10 @@ class Unfit(Exception):
     def __init__(self, is_unfit: Array, values: Array, cause: str) -> None:
         self.row = int(is_unfit.any(axis=-1).argmax())
         super().__init__(f"{values[is_unfit][0]:g} {cause}")
+
+    def among(self, rows: Rows) -> str:
+        """The message, given the numbers of the rows."""
+        return f"row {rows[self.row]} (counting from 0), in the model's {self.step}: {self}."
 
 
 def fill(x: Array, values: Array) -> Array:

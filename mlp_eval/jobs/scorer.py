@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlp_eval.arrays import Array, Rows
-from mlp_eval.binding.features import prepared, run_on_rows
+from mlp_eval.binding.features import prepared
 from mlp_eval.binding.plan import Plan
 from mlp_eval.data.opened import Block, OpenData
 from mlp_eval.errors import FileError
@@ -75,9 +75,8 @@ class Scorer:
         rows = range(len(inputs)) if rows is None else rows
         try:
             logits = run_in_batches(self.graph, inputs, self.setup.batch_size, self.widest)
-        except Unfit:
-            with reading(self.setup.data):  # in one piece, so that the fault has its row
-                logits = run_on_rows(self.graph, inputs, rows)
+        except Unfit as unfit:
+            raise FileError(f"{self.setup.data}: {unfit.among(rows)}") from None
         if not np.isfinite(logits).all():
             row = rows[np.isfinite(logits).all(axis=1).argmin()]
             raise FileError(

@@ -1,15 +1,13 @@
 """What a framework's file shows of a network that predicts amounts."""
 
 from mlp_eval.errors import Question
-from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.weights.tensors import refuse
 
 
 def as_regressor(model: Model, sign: str) -> Model:
     """`sign` is what the file holds that shows it."""
-    model = model._replace(task="regression").answered("output-activation")
-    return model.noting(task=Fact("regression", f"file: {sign}"))
+    return model.predicting_amounts(f"file: {sign}")
 
 
 def with_loss_of_amounts(model: Model, loss: str) -> Model:

@@ -25,12 +25,11 @@ from mlp_eval.data.tables.arrow_files import ArrowFile
 from mlp_eval.data.tables.cells import BadCell, CellReader
 from mlp_eval.data.tables.lines import printable
 from mlp_eval.data.tables.numbers import NumberFormat, are_numbers, tally_of
-from mlp_eval.data.tables.table import Cell, Table
+from mlp_eval.data.tables.table import FIRST_ROWS, Cell, Table
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.files.faults import reading
 
-FIRST_ROWS = 60
 SHOWN_CHARACTERS = 1000
 BATCH_VALUES = 1 << 22
 USUAL_BATCH_ROWS, MOST_BATCH_ROWS = 1 << 12, 1 << 16  # each column of a batch costs several calls

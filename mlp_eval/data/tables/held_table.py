@@ -13,10 +13,9 @@ from mlp_eval.data.parts import sample_rows, sample_spans
 from mlp_eval.data.source import Parts, Request
 from mlp_eval.data.tables.cells import BadCell
 from mlp_eval.data.tables.numbers import NumberFormat
-from mlp_eval.data.tables.table import Cell, Table
+from mlp_eval.data.tables.table import FIRST_ROWS, Cell, Table
 from mlp_eval.errors import FileError
 
-FIRST_ROWS = 60
 CELLS_IN_A_PART = 1_000_000  # each column of each part has a cost of its own
 
 

@@ -10,6 +10,7 @@ from mlp_eval.errors import FileError
 
 Cell = float | str
 
+FIRST_ROWS = 60  # that `first_cells` gives
 ID_NAMES = (
     r"(?i:index|idx|uuid|#|(row|image)[ _]?(id|num\w*)?|((s[lr]?|serial)\.?[ _]?)?no\.?)"
     r"|.*([\W_](?i:id)|[a-z](Id|ID))"  # customer_id and PassengerId, but not paid

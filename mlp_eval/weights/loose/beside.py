@@ -92,8 +92,6 @@ def _with_task(model: Model, entry: Entry) -> Model:
     if re.fullmatch(r"\w*(?<!logistic_)regression", text):
         if model.output == "softmax" or model.classes:
             refuse(entry.name, "says that the model predicts amounts, but it records classes")
-        if model.output:  # a sigmoid that keeps a scaled amount within 0..1
-            model = model._replace(graph=model.graph.followed_by(model.output, "output"), output=None)
         return model if model.task == "regression" else as_regressor(model, entry.name)
     is_flag = entry.says("multi_?label") and isinstance(entry.value, int) and entry.value
     if not (is_flag or re.match(r"multi.?label", text)):

@@ -16,24 +16,22 @@ from mlp_eval.weights.tensors import refuse
 
 def with_target_transformer(model: Model, record: Record) -> Model:
     """The model, giving amounts as they were before the transformer."""
-    graph, steps = model.graph, running(record)
-    if model.classes or model.task == "multi-label" or model.output == "softmax":
+    steps = running(record)
+    if model.records_classes:
         raise FileError(f"the {record.kind} is to scale a target, but the model predicts classes.")
+    if model.task != "regression":
+        model = as_regressor(model, f"the target's {record.kind}")
+    graph = model.graph
     inverses = [(step.kind, change) for step in reversed(steps) for change in _undoing(step)]
     (names, count), outputs = inputs_of(steps), graph.widths()[graph.output]
     if count not in (0, outputs):
         raise FileError(
             f"the target's {record.kind} is for {count} columns, but the model predicts {outputs}."
         )
-    if model.output:  # a sigmoid, which suits a target that was scaled to 0..1
-        graph = graph.followed_by(model.output, model.output)
     for name, (operation, parameters) in inverses:
         graph = graph.followed_by(operation, f"the target's {name}", **parameters)
-    model = model._replace(
-        graph=graph, output=None, has_target_units=True, label_names=names or model.label_names
-    )
     return validated(
-        model if model.task == "regression" else as_regressor(model, f"the target's {record.kind}")
+        model._replace(graph=graph, has_target_units=True, label_names=names or model.label_names)
     )
 
 
