@@ -70,8 +70,12 @@ class Model(NamedTuple):
         return (self.preprocessing or self).graph.input_width
 
     @property
+    def output_width(self) -> int:
+        return self.graph.widths()[self.graph.output]
+
+    @property
     def class_count(self) -> int:
-        return max(2, self.sizes[-1])
+        return max(2, self.output_width)
 
     @property
     def has_numbered_classes(self) -> bool:

@@ -333,8 +333,8 @@ def test_an_activation_in_a_config_is_a_hint_and_may_not_be_contradicted():
     with pytest.raises(mlp_eval.UsageError, match="records tanh"):
         loaded(checkpoint, activation="relu")
     assert_computes(loaded(checkpoint))
-    with pytest.raises(mlp_eval.FileError, match="mish"):
-        loaded({"state_dict": state_dict(), "act": "Mish"})
+    with pytest.raises(mlp_eval.FileError, match="celu"):
+        loaded({"state_dict": state_dict(), "act": "CELU"})
 
 
 def test_a_config_may_be_json_text():

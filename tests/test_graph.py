@@ -84,7 +84,7 @@ def test_a_literal_file_in_format_2_opens_whole(cli):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"leaky-relu"', '"mish"', "newer"),
+        ('"leaky-relu"', '"maxout"', "newer"),
         ('"alpha"', '"slope"', "slope"),
         ('"threshold": 0.25', '"cutoff": 0.25', "cutoff"),
         ('"threshold": 0.25', '"threshold": 25', "not a probability"),

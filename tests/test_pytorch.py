@@ -151,7 +151,7 @@ def test_idle_attributes_are_passed_over(attributes):
         ({"normalize": True}, "normalize"),
         ({"config": {"lr": 0.1, "skip_connections": True}}, "config.skip_connections"),
         ({"unregistered": [linear(*LAYERS[0])]}, "unregistered"),
-        ({"act": named("torch.nn.functional.mish")}, "mish"),
+        ({"act": named("torch.nn.functional.celu")}, "celu"),
         ({"parameters": {"temperature": np.ones(1) * 2}}, "temperature"),
     ],
 )

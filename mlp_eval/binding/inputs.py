@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
 
 def split_scaler(graph: Graph) -> tuple[Scaling | None, Graph]:
     """The scaling that a model does by itself, and the rest of its graph."""
-    steps = list(takewhile(lambda step: step.operation == "scale", graph.steps))
+    steps = list(takewhile(lambda step: step.operation == "scale", graph.trunk))
     if not steps:
         return None, graph
     own = reduce(Scaling.then, (Scaling(step.name, **step.parameters) for step in steps))

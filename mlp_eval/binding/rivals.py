@@ -81,7 +81,7 @@ def _check_target(plan: Plan, data: OpenData) -> Question | None:
 
 
 def _check_chain(plan: Plan, data: OpenData) -> Question | None:
-    if not plan.model.is_chain_on_trust:
+    if not (plan.model.is_chain_on_trust and plan.graph.is_chain):
         return None
     rivals = (
         (name, plan._replace(graph=_with_skips(plan.graph, skips))) for name, skips in _skips(plan.graph)

@@ -8,12 +8,12 @@ from mlp_eval.binding.inputs import Inputs, settle_inputs, split_scaler
 from mlp_eval.binding.plan import Plan, RunOptions
 from mlp_eval.binding.selecting import select
 from mlp_eval.binding.selection import Selection
-from mlp_eval.binding.statements import hidden_activations
 from mlp_eval.binding.task_choice import choose_task, task_facts, task_questions
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Numbers
 from mlp_eval.errors import FileError, MissingFacts, Question
 from mlp_eval.facts import Fact
+from mlp_eval.graph.describing import NORMS, hidden_activations, structure
 from mlp_eval.model import ANSWERED_IN_A_RUN, Model
 
 
@@ -89,11 +89,12 @@ def _with_picture_shape(selection: Selection, width: int, inputs: Inputs, data: 
 def _model_facts(model: Model, of_task: dict[str, Fact], scale: Fact) -> dict[str, Fact]:
     recorded = {
         "preprocess": _preprocessing_names(model),
-        "structure": "plain chain",
+        "structure": structure(model.graph),
         "activation": hidden_activations(model.graph),
         "last_activation": "+".join(map(str, model.graph.activations()[-1])),
     }
-    facts = {name: model.facts.get(name, Fact(value, "file")) for name, value in recorded.items() if value}
+    origin = model.facts.get("code", Fact("", "file")).origin
+    facts = {name: model.facts.get(name, Fact(value, origin)) for name, value in recorded.items() if value}
     facts |= {**of_task, "scale": scale}
     # `prepare` and a threshold are told only where they are used.
     return facts | {
@@ -106,7 +107,7 @@ def _preprocessing_names(model: Model) -> str:
     ahead = [
         step.name
         for step in split_scaler(model.graph)[1].leading_steps
-        if step.operation != "affine" and not step.activation
+        if step.operation not in ("affine", *NORMS) and not step.activation
     ]
     return ", ".join(dict.fromkeys(filter(None, [model.preprocessing and model.preprocessing.name, *ahead])))
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, NoReturn
 from mlp_eval.data.dataset import Dataset
 from mlp_eval.errors import MissingFacts, UsageError, listing
 from mlp_eval.facts import Fact
-from mlp_eval.graph.activations import IDENTITY, Activation, as_option
-from mlp_eval.graph.steps import Graph
+from mlp_eval.graph.activations import IDENTITY, Activation
+from mlp_eval.graph.describing import hidden_activations, is_plain_chain, structure
 from mlp_eval.model import BY_POSITION, FILL_STATISTICS, Model, names_change_places
 from mlp_eval.scaling import FIT_ON, FITTED, NONE, parse_scale
 from mlp_eval.weights.known import recognise
@@ -52,6 +52,8 @@ def state(model: Model, stated: Statements, origin: str = "option") -> Model:
     if stated.batchnorm:
         model = _with_batchnorm(model, stated.batchnorm)
     if stated.structure:
+        if not is_plain_chain(model.graph):
+            _contradiction(model, "structure", stated.structure, f"a {structure(model.graph)}")
         model = model._replace(is_chain_on_trust=False).answered("structure")
         model = model.noting(structure=Fact("plain chain", origin))
     if stated.output_activation:
@@ -122,17 +124,15 @@ def with_known_facts(model: Model) -> Model:
     return model._replace(prepare=known.prepare).noting(prepare=Fact(known.prepare, "known model"))
 
 
-def hidden_activations(graph: Graph) -> str:
-    """As `--activation` would state them."""
-    return as_option(["+".join(map(str, found or [IDENTITY])) for found in graph.activations()[:-1]])
-
-
 def _contradiction(model: Model, option: str, stated: str, recorded: str) -> NoReturn:
     raise UsageError(f"--{option} is {stated}, but {model.source} records {recorded}. Leave out --{option}.")
 
 
 def _with_activation(model: Model, names: list[str], origin: str) -> Model:
     graph, stated = model.graph, list(map(Activation.parse, names))
+    if not is_plain_chain(graph):
+        found = f"a {structure(graph)} ({hidden_activations(graph)}), which is no plain chain"
+        _contradiction(model, "activation", ",".join(names), found)
     recorded = graph.activations()[:-1]
     if len(stated) not in (1, len(recorded)):
         raise UsageError(
@@ -190,7 +190,7 @@ def _with_output(model: Model, output: str, origin: str) -> Model:
         _contradiction(model, "output-activation", output, "that it predicts amounts")
     if model.output not in (None, output) and not model.options_overrule:
         _contradiction(model, "output-activation", output, str(model.output))
-    if output != "sigmoid" and model.sizes[-1] == 1:
+    if output != "sigmoid" and model.output_width == 1:
         raise UsageError("A softmax over a single output is always 1. Leave out --output-activation.")
     model = model._replace(output=output).answered("output-activation")
     return model.noting(output_activation=Fact(output, origin))

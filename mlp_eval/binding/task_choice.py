@@ -15,7 +15,7 @@ USUAL_THRESHOLD = 0.5
 def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
     if model.task == "regression":
         return _regression(model, data, run)
-    if model.sizes[-1] == 1 and (last := model.graph.activations()[-1]):
+    if model.output_width == 1 and (last := model.graph.activations()[-1]):
         raise UsageError(
             f"The single output of {model.source}, with {last[0]}, is not a class probability. "
             "If it is an amount, use --regression."
@@ -44,7 +44,9 @@ def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
                 "to cut each output at it, or --no-multilabel to take the likeliest class."
             )
         threshold = USUAL_THRESHOLD
-    return SingleLabel(classes, model.output or ("sigmoid" if model.sizes[-1] == 1 else "softmax"), threshold)
+    return SingleLabel(
+        classes, model.output or ("sigmoid" if model.output_width == 1 else "softmax"), threshold
+    )
 
 
 def _regression(model: Model, data: OpenData, run: RunOptions) -> Task:
@@ -58,7 +60,7 @@ def _regression(model: Model, data: OpenData, run: RunOptions) -> Task:
     ):
         if is_stated:
             raise UsageError(f"{model.source} predicts amounts, not classes. Leave out {option}.")
-    count = model.sizes[-1]
+    count = model.output_width
     usual = [f"target {at}" for at in range(count)] if count > 1 else ["target"]
     return Regression(list(model.label_names) if len(model.label_names) == count else usual)
 
@@ -66,7 +68,7 @@ def _regression(model: Model, data: OpenData, run: RunOptions) -> Task:
 def _is_multi_label(model: Model, run: RunOptions) -> bool:
     """One output that is a label of its own is just two classes."""
     is_stated = model.task == "multi-label" if run.multilabel is None else run.multilabel
-    return is_stated and model.sizes[-1] > 1
+    return is_stated and model.output_width > 1
 
 
 def task_questions(model: Model, run: RunOptions) -> list[Question]:
@@ -89,7 +91,7 @@ def _output_questions(model: Model, run: RunOptions) -> list[Question]:
         return [question]
     about = "whether its one output is the logit of a class"
     values = "sigmoid, if so. If it is an amount, use --regression"
-    return [Question("output-activation", about, values)] if model.sizes[-1] == 1 else []
+    return [Question("output-activation", about, values)] if model.output_width == 1 else []
 
 
 def task_facts(model: Model, task: Task, run: RunOptions) -> dict[str, Fact]:
@@ -109,6 +111,6 @@ def task_facts(model: Model, task: Task, run: RunOptions) -> dict[str, Fact]:
         facts["threshold"] = Fact(threshold, "option")
     elif model.threshold is not None:
         facts["threshold"] = Fact(threshold, model.facts.get("threshold", Fact(threshold, "file")).origin)
-    elif is_multi_label or model.sizes[-1] == 1:
+    elif is_multi_label or model.output_width == 1:
         facts["threshold"] = Fact(threshold, "default")
     return facts

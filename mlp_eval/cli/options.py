@@ -74,10 +74,18 @@ cache = _group(
 )
 model = _group(
     click.option(
+        "--code",
+        type=PATH,
+        multiple=True,
+        metavar="FILE[:NAME]",
+        help="The .py or .ipynb that defines a PyTorch model. It is read, never run. Repeatable.",
+    ),
+    click.option(
         "--activation",
         metavar="NAME[,...]",
         help="Of the hidden layers: sigmoid, relu, tanh, leaky-relu[:SLOPE], "
-        "elu[:ALPHA], selu, gelu, gelu-tanh, silu, softplus or identity. One, or one for each.",
+        "elu[:ALPHA], selu, gelu, gelu-tanh, silu, softplus, mish, softsign, relu6, hard-tanh, "
+        "hard-sigmoid, hard-swish or identity. One, or one for each.",
     ),
     click.option("--output-activation", type=_choice("softmax", "sigmoid"), help="Of the last layer."),
     click.option(
@@ -121,6 +129,7 @@ model = _group(
         help="States that the model is its layers in a row, and no more.",
     ),
     fraction("--batchnorm-eps", "Batch norm's epsilon, if not the framework's default."),
+    fraction("--dropout", "The ratio of the book's dropout, which multiplies by 1 - RATIO at test time."),
     click.option("--class-names", metavar="A,B,...", help="The classes, in the order of the outputs."),
     click.option(
         "--feature-names",

@@ -37,13 +37,38 @@ def _selu(x: Array) -> Array:
     return x
 
 
-def _gelu(x: Array) -> Array:
-    # NumPy has no erf. This is Abramowitz and Stegun's 7.1.26, good to 1.5e-7.
-    size = np.abs(x)
-    t = 1 / (1 + 0.3275911 / math.sqrt(2) * size)
+def _erfc(size: Array) -> Array:
+    """1 - erf from 0 up, which NumPy lacks. This is Abramowitz and Stegun's 7.1.26, good to 1.5e-7."""
+    t = 1 / (1 + 0.3275911 * size)
     series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
+    series *= np.exp(-size * size)
+    return series
+
+
+def erf(x: Array) -> Array:
+    np.copysign(1 - _erfc(np.abs(x)), x, out=x)
+    return x
+
+
+def _gelu(x: Array) -> Array:
+    size = np.abs(x)
     np.maximum(x, 0, out=x)
-    x -= 0.5 * size * series * np.exp(-0.5 * size * size)
+    x -= 0.5 * size * _erfc(size * math.sqrt(0.5))
+    return x
+
+
+def _mish(x: Array) -> Array:
+    # tanh(softplus(x)) with one exponential. From 20 on it is 1.
+    power = np.exp(np.minimum(x, 20))
+    power *= power + 2
+    x *= power / (power + 2)
+    return x
+
+
+def _hard_sigmoid(x: Array) -> Array:
+    x += 3
+    np.clip(x, 0, 6, out=x)
+    x /= 6
     return x
 
 
@@ -63,6 +88,12 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "gelu-tanh": lambda x: _gated(x, math.sqrt(8 / math.pi) * x * (1 + 0.044715 * x * x)),
     "silu": lambda x: _gated(x, x.copy()),
     "softplus": lambda x: np.logaddexp(x, 0, out=x),
+    "mish": _mish,
+    "softsign": lambda x: np.divide(x, 1 + np.abs(x), out=x),
+    "relu6": lambda x: np.clip(x, 0, 6, out=x),
+    "hard-tanh": lambda x: np.clip(x, -1, 1, out=x),
+    "hard-sigmoid": _hard_sigmoid,
+    "hard-swish": lambda x: np.multiply(x, _hard_sigmoid(x.copy()), out=x),
     "identity": lambda x: x,
 }
 DEFAULT_ALPHAS = {"leaky-relu": 0.01, "elu": 1.0}

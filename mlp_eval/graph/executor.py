@@ -22,8 +22,10 @@ def run(graph: Graph, features: Array) -> Array:
         for value in step.inputs:
             if last_reader[value] == step.output:
                 values.pop(value, None)
-        if operation.overwrites_input and (first is features or step.inputs[0] in values):
-            first = first.astype(np.float64)
+        if first is features and not operation.takes_any_type:
+            first = first.astype(np.float64, copy=operation.overwrites_input)
+        elif operation.overwrites_input and step.inputs[0] in values:
+            first = first.copy()
         elif operation.takes_float64:
             first = first.astype(np.float64, copy=False)
         try:

@@ -12,7 +12,7 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.files.limits import FEATURES
 from mlp_eval.graph import transforms
-from mlp_eval.graph.activations import FUNCTIONS
+from mlp_eval.graph.activations import FUNCTIONS, erf
 
 
 def _dense(x: Array, weights: Array, bias: Array) -> Array:
@@ -31,9 +31,40 @@ def _scale(x: Array, shift: Array, divisor: Array) -> Array:
 
 
 def _affine(x: Array, factor: Array, offset: Array) -> Array:
-    x *= factor
-    x += offset
+    x *= np.asarray(factor, x.dtype)
+    x += np.asarray(offset, x.dtype)
     return x
+
+
+def _add(x: Array, other: Array) -> Array:
+    return np.add(x, other, out=x if x.shape[-1] >= other.shape[-1] else None)
+
+
+def _prelu(x: Array, slopes: Array) -> Array:
+    negative = np.minimum(x, 0)
+    negative *= np.asarray(slopes, x.dtype)
+    np.maximum(x, 0, out=x)
+    x += negative
+    return x
+
+
+def _mean(x: Array) -> Array:
+    mean: Array = x.mean(axis=-1, keepdims=True)
+    return mean
+
+
+def _rms_norm(x: Array, eps: float) -> Array:
+    x /= np.sqrt(_mean(x * x) + float(eps))
+    return x
+
+
+def _layer_norm(x: Array, eps: float) -> Array:
+    x -= _mean(x)
+    return _rms_norm(x, eps)
+
+
+def _clip(x: Array, low: Array, high: Array) -> Array:
+    return np.clip(x, np.asarray(low, x.dtype), np.asarray(high, x.dtype), out=x)
 
 
 def _select(x: Array, columns: Array) -> Array:
@@ -57,6 +88,17 @@ def _same_width(*widths: int, **parameters: Any) -> int:
         _expect(size == widths[0], f"has {size} values")
     _expect(all(np.ndim(value) <= 1 for value in parameters.values()), "has a matrix in place of a list")
     return widths[0]
+
+
+def _pair_width(first: int, second: int) -> int:
+    """A single unit goes with each unit of the other value."""
+    _expect(first == second or 1 in (first, second), f"has {second} values")
+    return max(first, second)
+
+
+def _norm_width(width: int, eps: float) -> int:
+    _expect(not np.ndim(eps) and 0 <= eps < np.inf, "has an epsilon that is negative or no number")
+    return width
 
 
 def _finite_width(width: int, **parameters: Any) -> int:
@@ -149,10 +191,12 @@ class Operation(NamedTuple):
     is_by_column: bool = True  # each output depends on the input in its place, and on no other
     whole: tuple[str, ...] = ()  # the parameters that are whole numbers
     inputs: int | None = 1  # how many values it reads; None for any number
-    takes_float64: bool = False  # whatever the type of the data, or the precision of the layers
+    takes_float64: bool = False  # whatever the precision of the layers
+    takes_any_type: bool = False  # it converts the data itself; any other is given them in float64
 
 
 _layer = partial(Operation, overwrites_input=True)
+_pair = partial(Operation, width=_pair_width, inputs=2)
 _by_column = partial(Operation, takes_float64=True)
 _mixing = partial(_by_column, is_by_column=False)
 
@@ -172,13 +216,25 @@ NUMPY_FUNCTIONS = (
     *("abs", "negative", "sign", "floor", "ceil", "rint", "sin", "cos", "tan", "arctan", "sinh", "arcsinh"),
 )
 OPERATIONS = {
-    "dense": Operation(_dense, _dense_width, is_by_column=False),
-    "scale": Operation(_scale, _scale_width, is_scaler=True),
+    "dense": Operation(_dense, _dense_width, is_by_column=False, takes_any_type=True),
+    "scale": Operation(_scale, _scale_width, is_scaler=True, takes_any_type=True),
     "affine": _layer(_affine, _finite_width),
-    "add": _layer(lambda x, other: np.add(x, other, out=x), inputs=2),
-    "multiply": _by_column(lambda x, other: x * other, inputs=2),
-    "select": Operation(_select, _select_width, is_by_column=False, whole=("columns",)),
-    "concat": _mixing(lambda *x: np.concatenate(x, axis=-1), lambda *each: sum(each), inputs=None),
+    "add": _pair(_add, overwrites_input=True),
+    "subtract": _pair(lambda x, other: x - other),
+    "multiply": _pair(lambda x, other: x * other),
+    "divide": _pair(lambda x, other: x / other),
+    "maximum": _pair(lambda x, other: np.maximum(x, other)),
+    "minimum": _pair(lambda x, other: np.minimum(x, other)),
+    "mean": Operation(_mean, lambda width: 1, is_by_column=False),
+    "layer-norm": _layer(_layer_norm, _norm_width, is_by_column=False),
+    "rms-norm": _layer(_rms_norm, _norm_width, is_by_column=False),
+    "prelu": _layer(_prelu, _finite_width),
+    "erf": _layer(erf),
+    "power": _by_column(lambda x, exponent: transforms.finite(np.power, x, exponent), _finite_width),
+    "select": Operation(_select, _select_width, is_by_column=False, whole=("columns",), takes_any_type=True),
+    "concat": Operation(
+        lambda *x: np.concatenate(x, axis=-1), lambda *each: sum(each), is_by_column=False, inputs=None
+    ),
     "softmax": _layer(lambda x: np.exp(_log_softmax(x), out=x), is_by_column=False),
     "log-softmax": _layer(_log_softmax, is_by_column=False),
     **{name: _layer(function, _activation_width) for name, function in FUNCTIONS.items()},
@@ -190,7 +246,7 @@ OPERATIONS = {
     "lookup": _mixing(transforms.lookup, _lookup_width),
     # Unlike "affine", it is never folded into a layer.
     "stretch": _by_column(lambda x, factor, offset: x * factor + offset, _finite_width, is_scaler=True),
-    "clip": _by_column(lambda x, low, high: np.clip(x, low, high), _range_width),
+    "clip": _layer(_clip, _range_width),
     "mark-below": _by_column(lambda x, low: np.where(x < low, np.nan, x)),
     "project": _mixing(transforms.project, _project_width),
     "normalize": _mixing(transforms.normalize, _normalize_width, is_scaler=True),

@@ -1,5 +1,6 @@
 """A network as a list of steps. Each step reads numbered values and makes a new one."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -43,6 +44,12 @@ class Graph(NamedTuple):
     def leading_steps(self) -> list[Step]:
         """Those ahead of the first dense layer."""
         return list(takewhile(lambda step: step.operation != "dense", self.steps))
+
+    @property
+    def trunk(self) -> list[Step]:
+        """The first steps, up to where the graph branches. All that follows depends on the last alone."""
+        readers = Counter(value for step in self.steps for value in step.inputs)
+        return list(takewhile(lambda step: readers[step.inputs[0]] == 1, self.steps))
 
     @property
     def has_scaler(self) -> bool:

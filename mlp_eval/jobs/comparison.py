@@ -78,9 +78,9 @@ def _expect_common_targets(a: Model, b: Model) -> None:
     for regressor, other in (a, b), (b, a):
         if other.output or other.classes or other.task == "multi-label":
             raise _mixed_tasks(regressor, other)
-    if a.sizes[-1] != b.sizes[-1]:
+    if a.output_width != b.output_width:
         raise UsageError(
-            f"{a.source} has {a.sizes[-1]} output(s), but {b.source} has {b.sizes[-1]}. "
+            f"{a.source} has {a.output_width} output(s), but {b.source} has {b.output_width}. "
             "They cannot be scored on the same targets."
         )
 
@@ -113,7 +113,7 @@ def _with_common_classes(a: Model, b: Model) -> list[Model]:
 
 
 def _in_class_order(model: Model, order: list[int], first: Model) -> Model:
-    if model.sizes[-1] == 1:
+    if model.output_width == 1:
         graph = model.graph.followed_by("affine", "the other class", factor=-np.ones(1), offset=np.zeros(1))
     else:
         graph = model.graph.followed_by("select", "the order of classes", columns=order)

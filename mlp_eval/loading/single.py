@@ -39,7 +39,7 @@ class ModelOptions(NamedTuple):
             if given.get(name) is not None:
                 given[name] = items(given[name])
         # click gives these as empty or false where they are left out.
-        given |= {name: given.get(name) or None for name in ("preprocess", "regression")}
+        given |= {name: given.get(name) or None for name in ("preprocess", "regression", "code")}
         choices = Choices(**{name: given[name] for name in Choices._fields if name in given})
         return cls(choices, Statements(**{name: given[name] for name in Statements._fields if name in given}))
 
@@ -112,9 +112,14 @@ def _stored_arrays(path: str) -> list[Array]:
     return [values for step in steps for values in step.parameters.values()]
 
 
+def _paths(given: Path | Sequence[Path]) -> list[str]:
+    return [os.fspath(each) for each in ([given] if isinstance(given, (str, os.PathLike)) else given)]
+
+
 def load_model(
     path: Path | None = None,
     *,
+    code: Path | Sequence[Path] = (),
     activation: Names | None = None,
     output_activation: str | None = None,
     scale: str | None = None,
@@ -132,15 +137,16 @@ def load_model(
     layout: str | None = None,
     layer_order: Names | None = None,
     batchnorm_eps: float | None = None,
+    dropout: float | None = None,
 ) -> Model:
     """Reads a saved MLP; without a path, the book's. The keywords are the command line's options."""
-    paths = [preprocess] if isinstance(preprocess, (str, os.PathLike)) else preprocess
     options = ModelOptions.of(
+        code=_paths(code),
         activation=activation,
         output_activation=output_activation,
         scale=scale,
         scale_columns=scale_columns,
-        preprocess=[os.fspath(each) for each in paths],
+        preprocess=_paths(preprocess),
         preprocess_target=preprocess_target and os.fspath(preprocess_target),
         regression=regression,
         fill=None if fill is None else str(fill),
@@ -153,5 +159,6 @@ def load_model(
         layout=layout,
         layer_order=layer_order,
         batchnorm_eps=batchnorm_eps,
+        dropout=dropout,
     )
     return expect_settled(open_model(default_weights(Cache()) if path is None else os.fspath(path), options))

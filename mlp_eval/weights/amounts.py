@@ -14,7 +14,7 @@ def with_loss_of_amounts(model: Model, loss: str) -> Model:
     """Several outputs, or a sigmoid, may have been fitted to one-hot labels."""
     if model.output == "softmax":
         return model
-    if model.output or model.sizes[-1] > 1:
+    if model.output or model.output_width > 1:
         return model._replace(task="least-squares")
     return as_regressor(model, loss)
 

@@ -1,6 +1,7 @@
 """Makes a model from the steps that a reader finds, and checks that they fit together."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.graph.activations import Activation
-from mlp_eval.graph.steps import Graph, Step
+from mlp_eval.graph.steps import Graph, Step, needed_steps
 from mlp_eval.model import Model
 from mlp_eval.weights.tensors import checked, refuse
 
 # A last step that makes probabilities is left out of the graph, since log-loss is exact only from logits.
 OUTPUTS = {"softmax": "softmax", "log-softmax": "softmax", "sigmoid": "sigmoid"}
+CLIPPING = {(0, math.inf): "relu", (0, 6): "relu6", (-1, 1): "hard-tanh"}
 
 
 class Affine(NamedTuple):
@@ -36,17 +38,35 @@ def batch_norm(
 
 
 class Builder:
-    """Readers add the steps in the order in which they run. Each step reads the one before it."""
+    """Readers add the steps in the order in which they run.
+
+    The input is value 0, and step N makes value N. A step reads `current`, so set that to make a branch.
+    """
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.dense_steps: list[Step] = []
+        self.current = 0
         self._parameters = 0
 
     def add(self, operation: str, name: str, **parameters: Any) -> None:
-        """Any operation of the graph's table. The input is value 0, and step N makes value N."""
+        """Any operation of the graph's table that reads one value."""
+        self.join(operation, name, [self.current], **parameters)
+
+    def join(self, operation: str, name: str, inputs: Sequence[int], /, **parameters: Any) -> None:
+        """An operation on the given values, such as a sum."""
         limits.check(len(self.steps), limits.TENSORS, "entries")
-        self.steps.append(Step(operation, name, parameters, (len(self.steps),), len(self.steps) + 1))
+        self.current = len(self.steps) + 1
+        self.steps.append(Step(operation, name, parameters, tuple(inputs), self.current))
+
+    def undo(self) -> None:
+        """Takes back the last step."""
+        self.current = self.steps.pop().inputs[0]
+
+    @property
+    def maker(self) -> Step | None:
+        """The step that made the current value, unless that is the input."""
+        return self.steps[self.current - 1] if self.current else None
 
     def add_dense(self, name: str, weights: Array, bias: Array | None, bias_name: str = "") -> None:
         if weights.ndim != 2:
@@ -65,12 +85,30 @@ class Builder:
 
     def add_affine(self, affine: Affine) -> None:
         name, factor, offset = affine
-        self.add("affine", name, factor=checked(name, factor), offset=checked(name, offset))
+        self.add("affine", name, factor=_vector(name, factor), offset=_vector(name, offset))
+
+    def add_norm(self, kind: str, name: str, eps: float, gamma: Array | None, beta: Array | None) -> None:
+        """`kind` is layer-norm or rms-norm."""
+        self.add(kind, name, eps=float(eps))
+        if gamma is not None or beta is not None:
+            factor, offset = np.ones(1) if gamma is None else gamma, np.zeros(1) if beta is None else beta
+            self.add_affine(Affine(name, factor, offset))
+
+    def add_prelu(self, name: str, slopes: Array) -> None:
+        self.add("prelu", name, slopes=_vector(name, slopes))
+
+    def add_clip(self, name: str, low: Array | float, high: Array | float) -> None:
+        """A bound may be infinite. The usual bounds are told as the activations that they make."""
+        lows, highs = (np.array(bound, float).ravel() for bound in (low, high))
+        if known := CLIPPING.get((*np.unique(lows).tolist(), *np.unique(highs).tolist())):
+            self.add(known, name)
+        else:
+            self.add("clip", name, low=lows, high=highs)
 
     def add_scaler(self, name: str, shift: Array | float, divisor: Array | float) -> None:
         """`(x - shift) / divisor`. Ahead of all other steps, it is the model's own input scaling."""
         shifts, divisors = (checked(name, np.array(part, float).ravel()) for part in (shift, divisor))
-        if (self.steps and self.steps[-1].operation != "scale") or not divisors.all():
+        if (self.maker and self.maker.operation != "scale") or not divisors.all():
             self.add_affine(Affine(name, 1 / divisors, -shifts / divisors))
         elif shifts.any() or (divisors != 1).any():
             self.add("scale", name, shift=shifts, divisor=divisors)
@@ -88,11 +126,16 @@ class Builder:
     def finish(self, input_width: int = 0, /, **recorded: Any) -> Model:
         """The keywords are the fields of `Model` that the file records.
 
-        `input_width` is needed only where a step ahead of the first dense layer changes the width.
+        `input_width` is needed only where the first dense layer is not as wide as the input.
+        The output is the current value. A dense layer that it does not depend on is refused.
         """
         if not self.dense_steps:
             raise FileError("it holds no dense layer.")
-        steps = list(self.steps)
+        steps = needed_steps(self.steps, self.current)
+        needed = {step.output for step in steps}
+        for step in self.dense_steps:
+            if step.output not in needed:
+                refuse(step.name, "does not lead to the output")
         while steps[-1].operation == "identity":
             steps.pop()
         if (
@@ -102,18 +145,41 @@ class Builder:
         ):
             recorded["output"] = OUTPUTS[steps.pop().operation]
         inputs = input_width or len(self.dense_steps[0].parameters["weights"])
-        return validated(Model(Graph(inputs, steps), **recorded))
+        return validated(Model(_with_scalers_on_trunk(Graph(inputs, steps)), **recorded))
+
+    def leave_other_outputs(self) -> None:
+        """Gives up the layers that lead only to outputs other than the current value."""
+        needed = {step.output for step in needed_steps(self.steps, self.current)}
+        self.dense_steps = [step for step in self.dense_steps if step.output in needed]
+
+
+def _vector(name: str, values: Array) -> Array:
+    """In float64, as weights JSON gives it back."""
+    return checked(name, values).astype(float).ravel()
+
+
+def _with_scalers_on_trunk(graph: Graph) -> Graph:
+    """A factor on one branch of the input is no scaling of the input."""
+    steps = list(graph.steps)
+    for at in range(len(graph.trunk), len(steps)):
+        if (step := steps[at]).operation == "scale":
+            shift, divisor = step.parameters["shift"], step.parameters["divisor"]
+            parameters = {"factor": np.divide(1, divisor), "offset": np.divide(-shift, divisor)}
+            steps[at] = step._replace(operation="affine", parameters=parameters)
+    return graph._replace(steps=steps)
 
 
 def validated(model: Model) -> Model:
     """The model, if its steps and all that it records fit together."""
     graph = model.graph
-    inputs, outputs = graph.input_width, graph.widths()[graph.output]
+    widths = graph.widths()
+    inputs, outputs = graph.input_width, widths[graph.output]
+    # Each concatenation can double the width, with no parameter to pay for it.
+    limits.check(max(widths.values()), limits.FEATURES, "inputs")
     if model.task == "regression" and (model.output or model.classes or model.threshold is not None):
         raise FileError("it is marked as a regression, but has classes, a threshold or an output activation.")
     if (before := model.preprocessing) and before.output_width != inputs:
         raise FileError(f"{before.name} gives {before.output_width} columns, but the network takes {inputs}.")
-    limits.check(inputs, limits.FEATURES, "inputs")
     limits.check(outputs, limits.CLASSES, "classes")
     if outputs == 1 and model.output == "softmax":
         refuse("Its single output, with softmax,", "is not a class probability")

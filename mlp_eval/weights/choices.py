@@ -23,6 +23,8 @@ class Choices(NamedTuple):
     layout: str | None = None
     layer_order: list[str] | None = None
     batchnorm_eps: float | None = None
+    dropout: float | None = None
+    code: Sequence[str] | None = None
 
 
 def activation_question(hint: str = "", likely: Sequence[str] = COMMON_ACTIVATIONS) -> Question:
@@ -34,4 +36,4 @@ def activation_question(hint: str = "", likely: Sequence[str] = COMMON_ACTIVATIO
 
 def structure_question(hint: str) -> Question:
     about = "whether each layer feeds the next and nothing more is done, which the file cannot show"
-    return Question("structure", about, "chain, if its code says so. No other structure is supported", hint)
+    return Question("structure", about, "chain, if its code says so; or name that code with --code", hint)

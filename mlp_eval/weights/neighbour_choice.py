@@ -110,7 +110,9 @@ def _is_of_the_target(file: Neighbour, model: Model) -> bool:
     if entry.says(OF_THE_TARGET) and not entry.says("x"):
         return True
     may_be_amounts = not (model.output or model.classes) and not saved.columns & set(model.input_names)
-    return may_be_amounts and saved.part.keeps_columns and model.input_width != saved.width == model.sizes[-1]
+    return (
+        may_be_amounts and saved.part.keeps_columns and model.input_width != saved.width == model.output_width
+    )
 
 
 def _likeness(file: Neighbour, model: Model) -> tuple[int, int]:

@@ -20,12 +20,11 @@ PREPROCESSING_KEYS = {*Preprocessing._fields, "input_width", "steps"} - {"graph"
 def read_network(steps: list[dict[str, Any]]) -> Builder:
     builder = Builder()
     for step in map(_read_step, steps, range(len(steps))):
-        if step.inputs != (len(builder.steps),):
-            raise FileError(f"{step.name} does not read the step before it. It may need a newer mlp-eval.")
         if step.operation == "dense":
+            builder.current = step.inputs[0]
             builder.add_dense(step.name, step.parameters["weights"], step.parameters["bias"])
         else:
-            builder.add(step.operation, step.name, **step.parameters)
+            builder.join(step.operation, step.name, step.inputs, **step.parameters)
     return builder
 
 

@@ -52,7 +52,7 @@ def lost_in_plain(model: Model) -> list[str]:
     *hidden, last = folded.activations()
     others += [f"second {found[1]}" for found in hidden if len(found) > 1] + [f"last {each}" for each in last]
     others += [part.name for part in (model.preprocessing, *model.unplaced, *model.lone_encoders) if part]
-    return others + ["threshold"] * (model.threshold is not None)
+    return list(dict.fromkeys(others)) + ["threshold"] * (model.threshold is not None)
 
 
 def _chunks(model: Model, plain: bool) -> Iterator[bytes]:
@@ -76,6 +76,7 @@ def _fits_chain_format(model: Model, folded: Graph) -> bool:
     follows_dense = (earlier.operation == "dense" for earlier in folded.steps)
     return (
         first.operation in ("scale", "dense")
+        and folded.is_chain
         and all(
             step.operation == "dense" or (step.activation and is_after_dense)
             for step, is_after_dense in zip(rest, follows_dense, strict=False)

@@ -36,7 +36,7 @@ def finish(builder: Builder, stored_loss: Any, **recorded: Any) -> Model:
         return with_loss_of_amounts(model, loss.name)
     if model.output or not loss.name:
         return model
-    if model.sizes[-1] == 1:
+    if model.output_width == 1:
         if loss.matches(OF_PROBABILITIES) and not loss.from_logits:
             refuse("Its single output", "was not trained as a logit, and is no probability")
         return model

@@ -15,7 +15,7 @@ from mlp_eval.weights.loose.topics import ACTIVATIONS
 from mlp_eval.weights.tensors import refuse
 
 # The name leaves the slope, or the form, to the author's code.
-VARYING = (*DEFAULT_ALPHAS, "gelu")
+VARYING = (*DEFAULT_ALPHAS, "gelu", "hard-sigmoid", "hard-tanh")
 
 
 def with_hidden(model: Model, hidden: Sequence[Activation], source: str) -> Model:
@@ -94,7 +94,7 @@ def _one_for_each_layer(model: Model, entries: list[Entry], hidden: dict[str, li
         "identity",
         model.output,
         model.graph.steps[-1].operation,
-        "sigmoid" if model.sizes[-1] == 1 else None,
+        "sigmoid" if model.output_width == 1 else None,
     }
     may_be_last = len(set(names)) == 1 and names[0] in last
     if readings or len(names) != count or not is_named_so or may_be_last or set(names) & set(VARYING):

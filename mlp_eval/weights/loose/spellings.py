@@ -11,8 +11,7 @@ from mlp_eval.weights.tensors import refuse
 SPELLINGS = {name.replace("-", ""): name for name in (*FUNCTIONS, *OUTPUTS)}
 SPELLINGS |= {"logistic": "sigmoid", "expit": "sigmoid", "sigm": "sigmoid", "swish": "silu"}
 SPELLINGS |= {"lrelu": "leaky-relu", "linear": "identity"}
-UNSUPPORTED = {"prelu", "rrelu", "relu6", "celu", "glu", "mish", "softsign", "logsigmoid"}
-UNSUPPORTED |= {"hardswish", "hardsigmoid", "hardtanh"}
+UNSUPPORTED = {"prelu", "rrelu", "celu", "glu", "logsigmoid"}
 FILLER = r"activation|function|layer|dense|withloss$|\d+$(?<!relu6)"
 
 

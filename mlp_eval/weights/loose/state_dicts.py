@@ -39,7 +39,7 @@ def with_modules(model: Model, metadata: object) -> Model:
     )
     fact = Fact(f"{following}, taken for the output activation", "default")
     # A single output is asked about in any case.
-    return (model.asking(question) if model.sizes[-1] > 1 else model).noting(last_module=fact)
+    return (model.asking(question) if model.output_width > 1 else model).noting(last_module=fact)
 
 
 def _next_in_sequence(module: str) -> str | None:

@@ -16,7 +16,7 @@ def is_of_the_target(saved: Saved, model: Model, others: list[Saved]) -> bool:
     entry = saved.entry
     if not saved.part.keeps_columns or saved.part.categories or saved.is_only("Imputer"):
         return False
-    if saved.width != model.sizes[-1]:
+    if saved.width != model.output_width:
         return False
     if entry.says(OF_THE_TARGET) and not entry.says("x") and not (saved.columns & set(model.input_names)):
         return not entry.is_among_its_kind or entry.says_only(f"{OF_THE_TARGET}|scalers?|sc")

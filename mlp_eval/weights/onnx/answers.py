@@ -160,7 +160,7 @@ class Answers:
         """One against the rest: sigmoids divided by their sum are the softmax of their logarithms."""
         builder, negation = self.layers.builder, Affine(node.title, -np.ones(1), np.zeros(1))
         if builder.steps[-1].operation == "sigmoid":
-            builder.steps.pop()
+            builder.undo()
         builder.add_affine(negation)
         builder.add("softplus", node.title)
         builder.add_affine(negation)
