@@ -22,6 +22,7 @@ HEAD_BYTES = 4096
 # In order: the loose patterns come last. They are compiled only as they are reached.
 SIGNATURES = {
     "idx": rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x08]",
+    "tflite": rb".{4}TFL3",
     "json": rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{\]"]|[{\[]\s*$)|(\xff\xfe|\xfe\xff)[\s\0]*[{\[]',
     "safetensors": rb'.{4}\0\0\0\0\{\s*["}]',
     "zip": rb"PK(\x03\x04|\x05\x06)",

@@ -23,6 +23,10 @@ def read_model(path: str, choices: Choices) -> Model:
         found = read_content(path, choices)
         if isinstance(found, Model):
             return found._replace(source=path)
+        if choices.code:
+            from mlp_eval.weights.code import checkpoints
+
+            return checkpoints.read(found, path, choices)._replace(source=path)
         from mlp_eval.weights.loose.tree import read_tree
 
         return read_tree(found, choices)._replace(source=path)
@@ -70,7 +74,7 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
                 return pytorch.read_legacy(content)
             return pickles.loads(content, pytorch.TENSOR_BUILDERS)
         case "zip":
-            return _read_zip(content)
+            return _read_zip(content, choices)
         case "npy":
             from mlp_eval.files import npy
 
@@ -84,6 +88,10 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
             from mlp_eval.weights.onnx import chain
 
             return chain.read(content, path)
+        case "tflite":
+            from mlp_eval.weights.tensorflow import lite
+
+            return lite.read(content, choices)
         case "safetensors":
             from mlp_eval.weights import safetensors_file
 
@@ -94,15 +102,23 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
     raise FileError(f"it is in none of the formats that are read: {FORMATS}.")
 
 
-def _read_zip(content: bytes) -> object:
+def _read_zip(content: bytes, choices: Choices) -> object:
     archive = open_archive(content)
     names = archive.namelist()
     if "config.json" in names and "model.weights.h5" in names:
         from mlp_eval.weights.keras import files as keras
 
         return keras.read_zip(archive)
+    if any(name.endswith(("/archive_format", "serialized_exported_program.json")) for name in names):
+        from mlp_eval.weights.pytorch import exported
+
+        return exported.read(archive, choices)
     for name in names:
         if name.endswith("/data.pkl") and name.count("/") == 1:
+            if name.removesuffix("data.pkl") + "constants.pkl" in names:
+                from mlp_eval.weights.code import torchscript
+
+                return torchscript.read(archive, name, choices)
             from mlp_eval.weights.pytorch import files as pytorch
 
             return pytorch.read_zip(archive, name)
