@@ -14,7 +14,6 @@ SIGNATURES = {
         "a frozen TensorFlow graph",
         "Convert it to ONNX.",
     ),
-    rb".{4}TFL3": ("a TensorFlow Lite model", "Name the Keras file that it was made from."),
     rb"MATLAB \d\.\d MAT-file|# Created by Octave": ("a MATLAB file", "Save its arrays with numpy.savez."),
 }
 # Each by a name that only it holds: a file in a folder, a member of an archive, or a key in JSON.
