@@ -9,7 +9,11 @@ from mlp_eval.arrays import Array
 from mlp_eval.errors import Question, UsageError
 
 FITTED = ("standard", "minmax")
-CHOICES = "none, unit (x/255), symmetric (x/127.5-1), MEAN,STD, /N, standard or minmax"
+L2, L2_COLUMNS = UNIT_LENGTHS = ("l2", "l2-columns")
+CHOICES = (
+    "none, unit (x/255), symmetric (x/127.5-1), MEAN,STD, LOW..HIGH (for pixels), /N, l2, l2-columns, "
+    "standard or minmax"
+)
 
 FIT_ON = Question(
     "fit-on",
@@ -26,6 +30,7 @@ class Scaling(NamedTuple):
     divisor: Array
     pixel_range: int | None = None  # the top of the range in which it takes pixels, if it gets any: 255 or 1
     columns: tuple[str, ...] | None = None  # the header of the table that it was fitted on
+    unit_length: str | None = None  # first, each row (l2) or each column of the image is brought to length 1
 
     @property
     def by_column(self) -> bool:
@@ -44,7 +49,8 @@ class Scaling(NamedTuple):
     @property
     def is_for_pixels(self) -> bool:
         """Whether it makes sense for pixels alone, as x / 255 does."""
-        return self.pixel_range == 255 and not self.by_column and not self.is_plain_division
+        is_for_eight_bits = self.pixel_range == 255 and not self.by_column and not self.is_plain_division
+        return is_for_eight_bits or self.unit_length == L2_COLUMNS
 
     def then(self, other: "Scaling") -> "Scaling":
         """This scaling followed by another, as one."""
@@ -56,7 +62,9 @@ class Scaling(NamedTuple):
 
     def resembles(self, other: "Scaling") -> bool:
         pairs = (self.shift, other.shift), (self.divisor, other.divisor)
-        return all((np.abs(ours - theirs) <= 1e-8 + 1e-5 * np.abs(theirs)).all() for ours, theirs in pairs)
+        return self.unit_length == other.unit_length and all(
+            (np.abs(ours - theirs) <= 1e-8 + 1e-5 * np.abs(theirs)).all() for ours, theirs in pairs
+        )
 
     def for_pixels_up_to(self, top: int | None) -> "Scaling":
         """The scaling that gives the same inputs from pixels stored as 0..top."""
@@ -81,9 +89,13 @@ def parse_scale(text: str) -> Scaling:
     for named in (NONE, UNIT, SYMMETRIC):
         if text == named.name:
             return named
+    if text in UNIT_LENGTHS:  # which are the same from pixels in any range
+        return NONE._replace(name=text, unit_length=text)
     try:
         if text.startswith("/"):
             shift, divisor = 0.0, float(text[1:])
+        elif ".." in text and "..." not in text:  # 0...1 could end at 1 or at .1
+            shift, divisor = _onto_range(*text.split("..", 1))
         else:
             shift, divisor = (255 * float(part) for part in text.split(","))
     except ValueError:
@@ -91,6 +103,15 @@ def parse_scale(text: str) -> Scaling:
     if not (math.isfinite(shift) and 0 < divisor < math.inf):
         raise UsageError(f"--scale {text}: the numbers must be finite, and the divisor above 0.")
     return uniform(text, shift, divisor)
+
+
+def _onto_range(low_text: str, high_text: str) -> tuple[float, float]:
+    """The shift and the divisor that take 0..255 to this range."""
+    low, high = float(low_text), float(high_text)
+    if not 0 < high - low < math.inf:
+        raise UsageError(f"--scale {low_text}..{high_text}: the numbers must be finite, and the lower first.")
+    divisor = 255 / (high - low)
+    return (0 - low) * divisor, divisor
 
 
 def target_question(hint: str, files: tuple[str, ...] = ()) -> Question:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from mlp_eval.binding.selection import Selection
+from mlp_eval.binding.selection import Selection, image_shape_question
 from mlp_eval.binding.values import is_picture_shape, is_square, without_ones
 from mlp_eval.data.images.folders import ImageFiles
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Labels, Pictures
-from mlp_eval.errors import FileError, Question, UsageError
+from mlp_eval.errors import FileError, UsageError
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.tasks.task import Classification, Task
@@ -28,14 +28,13 @@ def select_images(model: Model, data: OpenData, task: Task, labelled: bool) -> S
     prepare = (
         Fact(stated, "option") if stated else model.facts.get("prepare", Fact(model.prepare or "", "file"))
     )
-    about = f"how an image makes the model's {inputs} inputs"
     return Selection(
         Pictures(shape or (1, inputs), stated or model.prepare, prepare_all=bool(stated)),
         Labels((0,)) if labelled else None,
         is_image=True,
         image_shape=shape,
         facts={"prepare": prepare} if prepare.value else {},
-        questions=() if shape else (Question("image-shape", about, "H,W (grey), H,W,3 or 3,H,W (RGB)"),),
+        questions=() if shape else (image_shape_question(inputs),),
     )
 
 

@@ -61,6 +61,8 @@ def settle_inputs(model: Model, data: OpenData, selection: Selection) -> Inputs 
     takes_pixels = is_own_for_pixels or (stated and stated.is_for_pixels)
     if not (selection.is_image or data.options.pixel_range or takes_pixels):
         return pixels.doubt_about_range(scaling, stated, data, selection) or Inputs(scaling, fact)
+    if stated and (doubt := pixels.doubt_about_table(stated, data, selection)):
+        return doubt
     adapted = pixels.adapt(scaling, stated, data, selection)
     return adapted if isinstance(adapted, Question) else Inputs(adapted.scaling, fact, adapted.pixel_range)
 

@@ -89,6 +89,17 @@ def _expect_eight_bits(stated: Scaling, data: OpenData, selection: Selection) ->
             )
 
 
+def doubt_about_table(stated: Scaling, data: OpenData, selection: Selection) -> Question | None:
+    """LOW..HIGH is easily mistaken for the range of a MinMaxScaler."""
+    if ".." not in stated.name or selection.is_image or data.options.pixel_range:
+        return None
+    head = features.first_rows(data, selection)
+    if values.has_image_width(head.shape[1]) or values.are_whole(head) or head.max() <= 1:
+        return None
+    seen = f"{stated.name} is for pixels, and these look like a table, whose columns `minmax` scales"
+    return scale_question(f"{seen}: {STATE_THE_RANGE}")
+
+
 def doubt_about_range(
     scaling: Scaling, stated: Scaling | None, data: OpenData, selection: Selection
 ) -> Question | None:

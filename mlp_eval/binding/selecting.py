@@ -13,6 +13,7 @@ from mlp_eval.data.source import Labels, Numbers
 from mlp_eval.errors import FileError, MissingFacts, UsageError
 from mlp_eval.files.faults import reading
 from mlp_eval.model import Model
+from mlp_eval.scaling import L2_COLUMNS
 from mlp_eval.tasks.task import Task
 
 
@@ -93,6 +94,10 @@ def _with_image_shape(selection: Selection, model: Model, data: OpenData) -> Sel
         raise UsageError(f"--transpose-images needs square grey images, and these have the shape {found}.")
     shape = next((shape for shape in (stated, found, recorded) if len(shape) > 1), None)
     is_shaped = shape is not None and inputs >= LEAST_PIXELS
+    if model.scaling and model.scaling.unit_length == L2_COLUMNS:
+        from mlp_eval.binding.unit_lengths import with_image_columns
+
+        return with_image_columns(selection, model, [stated] if stated else [found, recorded])
     if selection.is_image or is_shaped or stated or data.options.transpose_images:
         return selection._replace(is_image=True, image_shape=shape)
     return selection._replace(image_shape=None)

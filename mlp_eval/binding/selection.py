@@ -27,3 +27,8 @@ class Selection(NamedTuple):
     @property
     def requests(self) -> tuple[Request, ...]:
         return (self.features, self.labels) if self.labels else (self.features,)
+
+
+def image_shape_question(inputs: int) -> Question:
+    about = f"how an image makes the model's {inputs} inputs"
+    return Question("image-shape", about, "H,W (grey), H,W,3 or 3,H,W (RGB)")

@@ -14,7 +14,9 @@ from mlp_eval.data.source import Numbers
 from mlp_eval.errors import FileError, MissingFacts, Question
 from mlp_eval.facts import Fact
 from mlp_eval.graph.describing import NORMS, hidden_activations, structure
+from mlp_eval.graph.steps import Graph
 from mlp_eval.model import ANSWERED_IN_A_RUN, Model
+from mlp_eval.scaling import Scaling
 
 
 def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Question]:
@@ -34,11 +36,10 @@ def settle(model: Model, data: OpenData, run: RunOptions) -> Plan | list[Questio
         from mlp_eval.binding.unseen import expect_known_categories
 
         expect_known_categories(selection, data)
-    name, shift, divisor, *_ = inputs.scaling
     is_range_stated = bool(data.options.pixel_range)
     return Plan(
         model=model,
-        graph=split_scaler(model.graph)[1].preceded_by("scale", name, shift=shift, divisor=divisor),
+        graph=_scaled_graph(model, inputs.scaling, selection),
         task=task,
         selection=_with_picture_shape(selection, model.input_width, inputs, data),
         pixel_range=None if is_range_stated else inputs.pixel_range,
@@ -64,6 +65,17 @@ def _inputs(model: Model, data: OpenData, selection: Selection) -> Inputs | Ques
         if has_columns and not (model.has_scaling or model.preprocessing):
             return settle_inputs(model, data, selection)
     return model.question("scale")
+
+
+def _scaled_graph(model: Model, scaling: Scaling, selection: Selection) -> Graph:
+    """The scaling includes the model's own, and so takes its place."""
+    name, shift, divisor, *_ = scaling
+    graph = split_scaler(model.graph)[1].preceded_by("scale", name, shift=shift, divisor=divisor)
+    if not scaling.unit_length:
+        return graph
+    from mlp_eval.binding.unit_lengths import behind_unit_length
+
+    return behind_unit_length(graph, scaling.unit_length, selection)
 
 
 def _questions_on_images(data: OpenData, selection: Selection) -> list[Question]:

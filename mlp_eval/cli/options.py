@@ -91,7 +91,8 @@ model = _group(
     click.option(
         "--scale",
         metavar="SCALING",
-        help="As in training: none, unit, symmetric, MEAN,STD, /N, standard or minmax.",
+        help="As in training: none, unit, symmetric, MEAN,STD, LOW..HIGH, /N, l2, l2-columns, standard "
+        "or minmax.",
     ),
     click.option("--scale-columns", metavar="A,B,...", help="Apply standard or minmax to these only."),
     click.option(

@@ -163,6 +163,12 @@ def _normalize_width(width: int, order: Any) -> int:
     return width
 
 
+def _unit_length_width(width: int, height: Any, allows_float32: Any) -> int:
+    _expect(not np.ndim(height) and height >= 1 and width % height == 0, f"takes columns of {height} values")
+    _expect(_is_one_of(allows_float32, 0, 1), "has no one precision")
+    return width
+
+
 def _range_width(width: int, low: Array, high: Array) -> int:
     _same_width(width, low=low, high=high)
     _expect(np.all(low <= high), "has bounds that are NaN or in the wrong order")
@@ -250,6 +256,14 @@ OPERATIONS = {
     "mark-below": _by_column(lambda x, low: np.where(x < low, np.nan, x)),
     "project": _mixing(transforms.project, _project_width),
     "normalize": _mixing(transforms.normalize, _normalize_width, is_scaler=True),
+    "unit-length": _mixing(
+        transforms.unit_length,
+        _unit_length_width,
+        is_scaler=True,
+        whole=("height", "allows_float32"),
+        takes_float64=False,
+        takes_any_type=True,
+    ),
     "products": _mixing(transforms.products, _products_width, whole=("factors",)),
     "box-cox": _power(transforms.box_cox, is_scaler=True),
     "yeo-johnson": _power(transforms.yeo_johnson, is_scaler=True),

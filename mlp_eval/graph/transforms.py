@@ -65,6 +65,22 @@ def normalize(x: Array, order: Any) -> Array:
     return normalized
 
 
+def unit_length(x: Array, height: Any, allows_float32: Any) -> Array:
+    """Takes each row as a matrix of this height, and brings that matrix's columns to length 1.
+
+    As in `keras.utils.normalize`, only a length of exactly 0 is left as it is. The values may be of any type.
+    """
+    is_narrow = allows_float32 and x.itemsize == 1  # whose squares can neither overflow nor vanish
+    matrices = x.astype(np.float32 if is_narrow else float, order="C").reshape(
+        -1, height, x.shape[-1] // height
+    )
+    lengths = np.sqrt(np.einsum("nij,nij->nj", matrices, matrices))
+    lengths[lengths == 0] = 1
+    lengths[np.isinf(lengths)] = np.nan  # so that an overflow shows, and gives no row of zeros
+    matrices /= lengths[:, None]
+    return matrices.reshape(x.shape)
+
+
 def products(x: Array, factors: Array) -> Array:
     """Each row of `factors` lists the columns whose product is one output. There, -1 stands for 1."""
     padded = np.concatenate([x, np.ones_like(x[..., :1])], axis=-1)

@@ -8,7 +8,7 @@ from mlp_eval.errors import FileError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.graph.activations import Activation
 from mlp_eval.model import FILL_STATISTICS, Model
-from mlp_eval.scaling import Scaling, scale_question, target_question
+from mlp_eval.scaling import UNIT_LENGTHS, Scaling, parse_scale, scale_question, target_question
 from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.choices import activation_question
 from mlp_eval.weights.known import BOOK, recognise
@@ -36,6 +36,7 @@ GRAPH_FACTS = {
     "target_hint",
     "needs_header",
     "input_width",
+    "unit_length",
 }
 
 
@@ -57,7 +58,7 @@ def read(document: dict[str, Any]) -> Model:
         **fields,
         **{key: facts.get(key) for key in ("output", "prepare", "task", "threshold")},
         **{key: tuple(map(str, facts.get(key) or ())) or None for key in NAME_LISTS},
-        scaling=_read_scaling(facts.get("scale")),
+        scaling=_stated_scaling(facts),
         input_shape=tuple(abs(int(size)) for size in facts.get("input_shape") or ()) or None,
         is_chain_on_trust="structure" not in facts,
         options_overrule=True,
@@ -124,9 +125,20 @@ def _read_graph(document: dict[str, Any], facts: dict[str, Any]) -> tuple[Builde
     }
 
 
+def _stated_scaling(facts: dict[str, Any]) -> Scaling | None:
+    if "unit_length" not in facts:
+        return _read_scaling(facts.get("scale"))
+    if facts["unit_length"] not in UNIT_LENGTHS or facts.get("scale"):
+        raise FileError(
+            f"{FACTS_KEY}.unit_length must be {' or '.join(UNIT_LENGTHS)}, with no scale beside it."
+        )
+    return parse_scale(facts["unit_length"])
+
+
 def _read_scaling(stored: dict[str, Any] | None) -> Scaling | None:
     if stored is None:
         return None
+    expect_only(stored, set(Scaling._fields) - {"unit_length"}, "its scaling")
     shift, divisor = (
         checked(f"The scaling's {key}", json_array(stored, key).ravel()) for key in ("shift", "divisor")
     )

@@ -105,7 +105,7 @@ def _chain_facts(folded: Graph) -> dict[str, Any]:
     activations = [str(found[0] if found else IDENTITY) for found in folded.activations()]
     facts = {"format": CHAIN_FORMAT, "activations": activations}
     if (first := folded.steps[0]).operation == "scale":
-        return {**facts, "scaler": Scaling(first.name, **first.parameters)._asdict()}
+        return {**facts, "scaler": _linear(Scaling(first.name, **first.parameters))}
     return facts
 
 
@@ -116,10 +116,16 @@ def _facts(model: Model) -> dict[str, Any]:
         **{key: getattr(model, key) for key in fields},
         "structure": None if model.is_chain_on_trust else "chain",
         "batchnorm": batchnorm and batchnorm.value,
-        "scale": model.scaling and model.scaling._asdict(),
+        "scale": model.scaling and _linear(model.scaling),
         "scale_hint": open_scale and open_scale.hint,
     }
     return {key: value for key, value in facts.items() if value is not None}
+
+
+def _linear(scaling: Scaling) -> dict[str, Any] | None:
+    """A unit length has a key of its own, since older releases pass over unknown keys within a scaling."""
+    fields = scaling._asdict()
+    return None if fields.pop("unit_length") else fields
 
 
 def _graph_facts(model: Model) -> dict[str, Any]:
@@ -127,6 +133,7 @@ def _graph_facts(model: Model) -> dict[str, Any]:
     fields = ("fill", "fill_by_column", "fill_values", "label_names", "has_target_units", "takes_raw_columns")
     facts = {
         **{key: getattr(model, key) for key in fields},
+        "unit_length": model.scaling and model.scaling.unit_length,
         "lone_encoders": [each._asdict() for each in model.lone_encoders],
         "target_hint": not model.has_target_units and model.target_doubt and model.target_doubt.hint,
         "needs_header": bool(model.preprocessing) and model.needs_header,
