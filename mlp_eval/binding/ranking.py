@@ -12,7 +12,7 @@ from mlp_eval.binding import values
 from mlp_eval.binding.features import sample
 from mlp_eval.binding.fitting import fit_to_sample
 from mlp_eval.binding.plan import Plan, RunOptions
-from mlp_eval.binding.rivals import CLEAR_GAIN, check_scaling
+from mlp_eval.binding.rivals import check_scaling
 from mlp_eval.binding.selecting import select
 from mlp_eval.binding.settling import settle
 from mlp_eval.binding.statements import Statements, state
@@ -25,6 +25,7 @@ from mlp_eval.scaling import FITTED, L2, L2_COLUMNS, Scaling, parse_scale
 
 PIXEL_SCALES = ("unit", "symmetric", "0.1307,0.3081", "none")
 RARE_PIXEL_SCALES = ("0.01..1", L2_COLUMNS, L2)
+CLEAR_GAIN = 0.1  # of the loss: on real models, 0.01..1 and unit differ by up to 6%
 SHOWN = 6
 
 Answers = dict[str, str]

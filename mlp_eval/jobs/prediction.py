@@ -41,7 +41,7 @@ class ClassPredictions(Predictions):
     """`predicted` holds class numbers, or a row of truth values each for multi-label work."""
 
     class_names: list[str]
-    probabilities: Array  # (rows, classes)
+    probabilities: Array  # (rows, classes); a network's sigmoid outputs need not add up to 1
 
     @property
     def names(self) -> list[Any]:
@@ -72,10 +72,16 @@ def predictions_of(scorer: Scorer, scored: Scored) -> Predictions:
     place = scorer.setup.data, rows, files
     predicted, labels = scores.predicted, scored.targets if len(scored.targets) else None
     if isinstance(scores, ClassScores):
-        return ClassPredictions(*place, predicted, labels, names, np.exp(scores.log_probabilities()))
+        shown = scores.log_probabilities() if _is_one_vs_rest(scorer.plan.model) else scores.log_outputs()
+        return ClassPredictions(*place, predicted, labels, names, np.exp(shown))
     if len(names) == 1:
         predicted, labels = predicted[:, 0], None if labels is None else labels[:, 0]
     return RegressionPredictions(*place, predicted, labels, names)
+
+
+def _is_one_vs_rest(model: Model) -> bool:
+    """A linear classifier that records its classes is scikit-learn's, which shares out several sigmoids."""
+    return bool(model.classes) and model.task is None and len(model.graph.dense_steps) == 1
 
 
 def predict(

@@ -75,7 +75,8 @@ class SingleLabelScores(ClassScores):
         rows, units = logits.shape
         # A single sigmoid is a softmax over (0, z). Several, divided by their sum, are one over their logs.
         self._ranking = np.column_stack([np.zeros(rows), logits]) if units == 1 else logits
-        self._logits = log_sigmoid(logits) if output == "sigmoid" and units > 1 else self._ranking
+        self._are_sigmoids = output == "sigmoid" and units > 1
+        self._logits = log_sigmoid(logits) if self._are_sigmoids else self._ranking
         self._row_starts = np.arange(0, self._logits.size, self._logits.shape[1])
         self.predicted = self._ranking.argmax(axis=1)
         self._top = self._at(self.predicted)
@@ -100,6 +101,9 @@ class SingleLabelScores(ClassScores):
     def log_probabilities(self) -> Array:
         values: Array = np.subtract(self._logits, self._top[:, None], dtype=float) - self._log_total[:, None]
         return values
+
+    def log_outputs(self) -> Array:
+        return self._logits if self._are_sigmoids else self.log_probabilities()
 
     def is_right(self, targets: Array) -> Array:
         right: Array = self.predicted == targets

@@ -96,6 +96,10 @@ class ClassScores(Scores, ABC):
     def log_probabilities(self) -> Array:
         """(rows, classes)"""
 
+    def log_outputs(self) -> Array:
+        """As the network gives them, which need not add up to 1."""
+        return self.log_probabilities()
+
     @abstractmethod
     def is_right(self, targets: Array) -> Array: ...
 
