@@ -11,6 +11,8 @@ from mlp_eval.graph.steps import Graph
 from mlp_eval.model import Model
 from mlp_eval.tasks.task import Task
 
+MOST_BATCH_VALUES = 32_000_000
+
 
 class RunOptions(NamedTuple):
     """What is stated for a run, and so for every model in it."""
@@ -46,3 +48,10 @@ class Plan(NamedTuple):
         if could_be_amounts and not model.task:
             advice.append("If the model predicts amounts, use --regression.")
         return advice
+
+
+def rows_with_room(graph: Graph, wanted: int) -> int:
+    """The rows for a batch. Branches may be very wide, or very many, with no parameters to show for it."""
+    if graph.is_chain:
+        return wanted
+    return max(1, min(wanted, MOST_BATCH_VALUES // sum(graph.widths().values())))

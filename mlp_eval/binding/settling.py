@@ -8,7 +8,7 @@ from mlp_eval.binding.inputs import Inputs, settle_inputs, split_scaler
 from mlp_eval.binding.plan import Plan, RunOptions
 from mlp_eval.binding.selecting import select
 from mlp_eval.binding.selection import Selection
-from mlp_eval.binding.task_choice import choose_task, task_facts, task_questions
+from mlp_eval.binding.task_choice import choose_task, last_activations, task_facts, task_questions
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.source import Numbers
 from mlp_eval.errors import FileError, MissingFacts, Question
@@ -103,7 +103,7 @@ def _model_facts(model: Model, of_task: dict[str, Fact], scale: Fact) -> dict[st
         "preprocess": _preprocessing_names(model),
         "structure": structure(model.graph),
         "activation": hidden_activations(model.graph),
-        "last_activation": "+".join(map(str, model.graph.activations()[-1])),
+        "last_activation": "+".join(last_activations(model.graph)),
     }
     origin = model.facts.get("code", Fact("", "file")).origin
     facts = {name: model.facts.get(name, Fact(value, origin)) for name, value in recorded.items() if value}
@@ -115,10 +115,11 @@ def _model_facts(model: Model, of_task: dict[str, Fact], scale: Fact) -> dict[st
 
 
 def _preprocessing_names(model: Model) -> str:
-    """All but a plain scaler at the start, which is told as the scale."""
+    """All but a plain scaler at the start, which is told as the scale. Branches are of the network."""
+    graph = split_scaler(model.graph)[1]
     ahead = [
         step.name
-        for step in split_scaler(model.graph)[1].leading_steps
+        for step in graph.leading_steps[: len(graph.trunk)]
         if step.operation not in ("affine", *NORMS) and not step.activation
     ]
     return ", ".join(dict.fromkeys(filter(None, [model.preprocessing and model.preprocessing.name, *ahead])))

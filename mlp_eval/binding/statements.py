@@ -1,14 +1,14 @@
 """Applies what a user states about a model, and what the table of known models holds."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple, NoReturn
 
 from mlp_eval.data.dataset import Dataset
 from mlp_eval.errors import MissingFacts, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.graph.activations import IDENTITY, Activation
-from mlp_eval.graph.describing import hidden_activations, is_plain_chain, structure
+from mlp_eval.graph.describing import NORMS, hidden_activations, is_plain_chain, structure
+from mlp_eval.graph.steps import Step
 from mlp_eval.model import BY_POSITION, FILL_STATISTICS, Model, names_change_places
 from mlp_eval.scaling import FIT_ON, FITTED, NONE, parse_scale
 from mlp_eval.weights.known import recognise
@@ -169,12 +169,7 @@ def _with_batchnorm(model: Model, side: str) -> Model:
                 steps[at + 1] = norm._replace(inputs=activation.inputs, output=activation.output)
         model = model._replace(graph=model.graph._replace(steps=steps))
         return model.answered("batchnorm").noting(batchnorm=Fact(side, "option"))
-    sides = {
-        "before" for first, second in pairwise(steps) if first.operation == "affine" and second.activation
-    }
-    sides |= {
-        "after" for first, second in pairwise(steps) if first.activation and second.operation == "affine"
-    }
+    sides = _batchnorm_sides(steps)
     if folded := model.facts.get("batchnorm"):
         sides = {folded.value}
     if sides != {side}:
@@ -183,6 +178,16 @@ def _with_batchnorm(model: Model, side: str) -> Model:
         )
         _contradiction(model, "batchnorm", side, recorded)
     return model
+
+
+def _batchnorm_sides(steps: list[Step]) -> set[str]:
+    makers = {step.output: step for step in steps}
+    links = [(makers[value], step) for step in steps for value in step.inputs if value in makers]
+    # A layer norm's factors are an "affine" step too.
+    norms = {step.output for step in steps if step.operation == "affine"}
+    norms -= {second.output for first, second in links if first.operation in NORMS}
+    sides = {"before" for first, second in links if first.output in norms and second.activation}
+    return sides | {"after" for first, second in links if first.activation and second.output in norms}
 
 
 def _with_output(model: Model, output: str, origin: str) -> Model:

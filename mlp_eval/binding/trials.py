@@ -6,7 +6,7 @@ import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.binding.features import first_rows, sample
-from mlp_eval.binding.plan import Plan
+from mlp_eval.binding.plan import Plan, rows_with_room
 from mlp_eval.binding.values import unscaled_column
 from mlp_eval.data.opened import OpenData
 from mlp_eval.data.parts import sample_rows, thinned
@@ -44,8 +44,11 @@ def has_scaled_outputs(plan: Plan, data: OpenData) -> bool:
 
 
 def _outputs(plan: Plan, features: Array) -> Array:
+    graph = fold(plan.graph)
     try:
-        return run_in_batches(fold(plan.graph), features, BATCH_SIZE, max(plan.graph.widths().values()))
+        return run_in_batches(
+            graph, features, rows_with_room(graph, BATCH_SIZE), max(graph.widths().values())
+        )
     except Unfit:  # the pass names its row
         return np.full((len(features), 1), np.nan)
 

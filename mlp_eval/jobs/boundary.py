@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlp_eval.data.opened import OpenData
+from mlp_eval.errors import FileError
 from mlp_eval.jobs.scorer import Scorer
 from mlp_eval.metrics.samples import Samples
 from mlp_eval.tasks.exhibits import Boundary
@@ -22,4 +23,7 @@ def boundary(scorer: Scorer, data: OpenData) -> Boundary | None:
     low, high = low - margin, high + margin
     centres = low + (high - low) * (np.arange(GRID)[:, None] + 0.5) / GRID
     grid = np.stack(np.meshgrid(*centres.T), axis=-1).reshape(-1, 2)
-    return Boundary(low, high, scorer.scores(grid).predicted.reshape(GRID, GRID), points)
+    try:
+        return Boundary(low, high, scorer.scores(grid).predicted.reshape(GRID, GRID), points)
+    except FileError:  # a root or a quotient in the network may have no value outside the data
+        return None

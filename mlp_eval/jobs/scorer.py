@@ -43,9 +43,11 @@ class Scorer:
             self.prepared_width = max(preprocessing.widths().values())
         self.widest = max(self.graph.widths().values())
         self._counting = Lock()  # blocks are scored on several threads
+        model = plan.model
         self.setup = Setup(
-            model=plan.model.source,
-            layers=plan.model.sizes,
+            model=model.source,
+            layers=model.sizes if model.graph.is_chain else [model.graph.input_width, *model.sizes[1:]],
+            graph_outputs=None if model.graph.is_chain else model.output_width,
             model_facts=plan.model_facts,
             data=data.name,
             split=data.source.split or data.options.split or ("test" if data.options.test_size else None),
@@ -55,8 +57,8 @@ class Scorer:
             image_shape=plan.selection.image_shape,
             feature_names=plan.selection.feature_names,
             files=data.source.files,
-            input_width=plan.model.input_width,
-            categories=plan.model.preprocessing.categories if plan.model.preprocessing else {},
+            input_width=model.input_width,
+            categories=model.preprocessing.categories if model.preprocessing else {},
             gaps=Counter(),
             unseen=Counter(),
         )

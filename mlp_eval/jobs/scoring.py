@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 
 from mlp_eval.binding.bind import bind
-from mlp_eval.binding.plan import RunOptions
+from mlp_eval.binding.plan import RunOptions, rows_with_room
 from mlp_eval.data.dataset import Dataset
 from mlp_eval.data.opened import Block
 from mlp_eval.errors import UsageError
@@ -85,4 +85,5 @@ class Pass:
 
 def _fastest_batch_size(model: Model) -> int:
     """As many rows as stay in the cache, but enough to repay reading a large matrix for each product."""
-    return 1 << max(8, min(12, round(math.log2(STACK_VALUES / max(model.sizes)))))
+    widest = max(model.graph.widths().values())
+    return rows_with_room(model.graph, 1 << max(8, min(12, round(math.log2(STACK_VALUES / widest)))))

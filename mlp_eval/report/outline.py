@@ -51,8 +51,16 @@ def _facts(facts: dict[str, Fact]) -> list[str]:
     return [f"{name.replace('_', ' ')} {value} ({origin})" for name, (value, origin) in facts.items()]
 
 
+def _sizes(setup: Setup) -> str:
+    """Dashes would say that each layer feeds the next."""
+    if not setup.graph_outputs:
+        return "-".join(map(str, setup.layers))
+    inputs, *widths = setup.layers
+    return f"{inputs} in, {setup.graph_outputs} out, dense layers of {'/'.join(map(str, widths))} units"
+
+
 def model_settings(setup: Setup, heading: str = "Model") -> Pairs:
-    return [(heading, [setup.model, "-".join(map(str, setup.layers))]), ("", _facts(setup.model_facts))]
+    return [(heading, [setup.model, _sizes(setup)]), ("", _facts(setup.model_facts))]
 
 
 def data_settings(setup: Setup) -> Pairs:

@@ -20,7 +20,8 @@ class Setup(NamedTuple):
     """What was evaluated, and under which settings."""
 
     model: str
-    layers: list[int]
+    layers: list[int]  # the number of inputs, then the width of each dense layer
+    graph_outputs: int | None  # where the network branches, so that its last layer need not be its output
     model_facts: dict[str, Fact]
     data: str
     split: str | None

@@ -60,9 +60,9 @@ def read(document: dict[str, Any]) -> Model:
         **{key: tuple(map(str, facts.get(key) or ())) or None for key in NAME_LISTS},
         scaling=_stated_scaling(facts),
         input_shape=tuple(abs(int(size)) for size in facts.get("input_shape") or ()) or None,
-        is_chain_on_trust="structure" not in facts,
         options_overrule=True,
     )
+    model = model._replace(is_chain_on_trust=model.graph.is_chain and "structure" not in facts)
     if facts.get("scale_hint") and not model.scaling:
         model = model.asking(scale_question(str(facts["scale_hint"])))
     if model.fill_text:

@@ -49,8 +49,12 @@ def lost_in_plain(model: Model) -> list[str]:
     """What the dense layers alone, with one activation between each two, cannot give back."""
     folded = fold_layers(model.graph)
     others = [step.name for step in folded.steps if step.operation != "dense" and not step.activation]
-    *hidden, last = folded.activations()
-    others += [f"second {found[1]}" for found in hidden if len(found) > 1] + [f"last {each}" for each in last]
+    if folded.is_chain:
+        *hidden, last = folded.activations()
+        others += [f"second {found[1]}" for found in hidden if len(found) > 1]
+        others += [f"last {each}" for each in last]
+    else:
+        others.insert(0, "branches")
     others += [part.name for part in (model.preprocessing, *model.unplaced, *model.lone_encoders) if part]
     return list(dict.fromkeys(others)) + ["threshold"] * (model.threshold is not None)
 
@@ -114,7 +118,7 @@ def _facts(model: Model) -> dict[str, Any]:
     open_scale, batchnorm = model.question("scale"), model.facts.get("batchnorm")
     facts = {
         **{key: getattr(model, key) for key in fields},
-        "structure": None if model.is_chain_on_trust else "chain",
+        "structure": "chain" if model.graph.is_chain and not model.is_chain_on_trust else None,
         "batchnorm": batchnorm and batchnorm.value,
         "scale": model.scaling and _linear(model.scaling),
         "scale_hint": open_scale and open_scale.hint,
