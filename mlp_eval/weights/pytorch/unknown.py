@@ -1,28 +1,45 @@
 """What stands for a value that reading the code cannot tell. It stops a run only once it is needed."""
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
+
+Use = Literal["count", "list", "size", "text"]
 
 
 class Unknown:
     """Using it as a number, a truth or a list raises `Unfollowed`."""
 
-    def __init__(self, why: str, place: str = "", arguments: frozenset[str] = frozenset()) -> None:
+    def __init__(self, why: str, place: Any = None, argument: str = "") -> None:
         self.why = why  # the rest of a sentence that starts with the expression
-        self.place = place  # the file, the line and the expression, once they are known
-        self.arguments = arguments  # those of the model's constructor, not given, on which alone it depends
+        self.place = place  # of that expression, once it is known
+        self.argument = argument  # which one of the model's constructor it stands for, if any
+        self.use: Use | None = None  # what the code first took it for
+        self.may_be_none = False
+        self.is_misfit = False
 
-    def _stop(self, *_: Any, **__: Any) -> NoReturn:
+    def stop(self, use: Use | None = None) -> NoReturn:
+        self.use = use if use == "text" else self.use or use
         raise Unfollowed(self)
 
-    __bool__ = __len__ = __index__ = __int__ = __float__ = __array__ = __hash__ = __getitem__ = _stop
+    def _stop(self, *_: Any, **__: Any) -> NoReturn:
+        self.stop()
+
+    __bool__ = __int__ = __float__ = __array__ = __getitem__ = __str__ = __format__ = _stop
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __abs__ = __round__ = _stop
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _stop
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _stop
-    __str__ = __format__ = _stop
+
+    def __index__(self) -> int:
+        self.stop("count")
+
+    def __len__(self) -> int:
+        self.stop("list")
 
     def __iter__(self) -> Iterator[Any]:
-        self._stop()
+        self.stop("list")
+
+    def __hash__(self) -> int:
+        self.stop("text")
 
 
 class Unfollowed(Exception):
@@ -35,6 +52,10 @@ class Unfollowed(Exception):
 
 class Misfit(Unfollowed):
     """The shapes of two tensors disagree. They may agree for another shape of input."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(why)
+        self.unknown.is_misfit = True
 
 
 class Size(int):
