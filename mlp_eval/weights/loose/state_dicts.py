@@ -1,6 +1,10 @@
 """What a PyTorch state_dict tells beyond its weights and biases."""
 
+import re
+from collections.abc import Callable
 from itertools import pairwise
+
+import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import Question
@@ -9,13 +13,68 @@ from mlp_eval.model import Model
 from mlp_eval.weights.choices import COMMON_ACTIVATIONS, activation_question
 
 
-def pruned(arrays: dict[str, Array]) -> dict[str, Array]:
-    """torch.nn.utils.prune keeps a tensor as `weight_orig`, with the `weight_mask` that multiplies it."""
-    arrays = dict(arrays)
-    for name in [name.removesuffix("_orig") for name in arrays if name.endswith("_orig")]:
-        original, mask = arrays[f"{name}_orig"], arrays.get(f"{name}_mask")
-        if name not in arrays and mask is not None and mask.shape == original.shape:
-            arrays[name] = arrays.pop(f"{name}_orig") * arrays.pop(f"{name}_mask")
+def _masked(original: Array, mask: Array) -> Array | None:
+    return original * mask if mask.shape == original.shape else None
+
+
+def weight_normed(lengths: Array, directions: Array) -> Array | None:
+    """The shape of the lengths tells along which axes they are taken. None if it fits none."""
+    sizes = lengths.shape or (1,) * directions.ndim
+    kept = [(axis, size) for axis, size in enumerate(sizes) if size != 1]
+    if (
+        len(sizes) != directions.ndim
+        or len(kept) > 1
+        or any(directions.shape[at] != size for at, size in kept)
+    ):
+        return None
+    axes = tuple(axis for axis, size in enumerate(sizes) if size == 1)
+    norms = np.sqrt(np.square(directions, dtype=float).sum(axes, keepdims=True))
+    return _divided(directions, norms / lengths)
+
+
+def _spectral_normed(original: Array, u: Array, v: Array) -> Array | None:
+    """In evaluation mode, the two vectors are used as they were saved."""
+    return (
+        _divided(original, u @ original @ v)
+        if original.shape == (*u.shape, *v.shape) and u.ndim == 1
+        else None
+    )
+
+
+def _divided(weights: Array, divisor: Array) -> Array | None:
+    return (
+        (weights / divisor).astype(np.result_type(weights, np.float32)) if weights.dtype.kind == "f" else None
+    )
+
+
+# The names under which torch.nn.utils keeps the parts of a tensor, and how it makes the tensor of them.
+FORMS: dict[tuple[str, ...], Callable[..., Array | None]] = {
+    ("{}_orig", "{}_mask"): _masked,
+    ("{}_g", "{}_v"): weight_normed,
+    ("{}_orig", "{}_u", "{}_v"): _spectral_normed,
+    ("parametrizations.{}.original0", "parametrizations.{}.original1"): weight_normed,
+    (
+        "parametrizations.{}.original",
+        "parametrizations.{}.0._u",
+        "parametrizations.{}.0._v",
+    ): _spectral_normed,
+}
+
+
+def plain_weights(arrays: dict[str, Array]) -> dict[str, Array]:
+    """With pruning, weight norm and spectral norm applied. Parts that do not fit are left as they are."""
+    for patterns, make in FORMS.items():
+        first = re.compile(r"(.*\.|)" + re.escape(patterns[0]).replace(r"\{\}", r"(\w+)"))
+        made, used = {}, set()
+        for match in filter(None, map(first.fullmatch, arrays)):
+            holder, name = match.groups()
+            keys = [holder + pattern.format(name) for pattern in patterns]
+            if holder + name not in arrays and all(key in arrays for key in keys):
+                tensor = make(*(arrays[key] for key in keys))
+                if tensor is not None:
+                    made[keys[0]] = holder + name, tensor
+                    used.update(keys[1:])
+        arrays = dict(made.get(key, (key, values)) for key, values in arrays.items() if key not in used)
     return arrays
 
 

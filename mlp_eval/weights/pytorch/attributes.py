@@ -156,5 +156,5 @@ def _settings(value: Any) -> dict[Any, Any]:
 
 
 def _refuse(module: Module, name: str) -> NoReturn:
-    why = "for code that is not in the file (an export to ONNX would hold both)"
+    why = "for code that is not in the file (name that code with --code)"
     refuse(module.title, f"keeps the attribute {name[:60]} {why}")

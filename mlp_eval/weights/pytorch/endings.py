@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 
 from mlp_eval.errors import listing
+from mlp_eval.graph.activations import Activation
 from mlp_eval.model import Model
 from mlp_eval.weights.amounts import output_question, with_loss_of_amounts
 from mlp_eval.weights.builder import OUTPUTS, validated
-from mlp_eval.weights.pytorch.layers import BATCH_NORMS, SOFTMAXES, Module
+from mlp_eval.weights.pytorch.kinds import BATCH_NORMS
+from mlp_eval.weights.pytorch.layers import Module
+from mlp_eval.weights.pytorch.sequences import steps_of
 from mlp_eval.weights.tensors import refuse
 
 SIGMOID_LOSSES = {"BCELoss", "BCEWithLogitsLoss", "MultiLabelSoftMarginLoss"}
 LOSSES_OF_AMOUNTS = {"MSELoss", "L1Loss", "SmoothL1Loss", "HuberLoss"}
 # Under these, an output may be a logarithm or a variance, and not the amount itself.
 LOSSES_OF_DISTRIBUTIONS = {"PoissonNLLLoss", "GaussianNLLLoss"}
+ONLY_IN_CODE = "only forward() says how it is used (name its code with --code)"
+
+
+def activation_of(module: Module) -> Activation | None:
+    """The layer as `--activation` would state it."""
+    steps = steps_of(module)
+    return steps[0].activation if len(steps) == 1 else None
 
 
 def with_ending(model: Model, modules: Sequence[Module]) -> Model:
@@ -21,22 +31,19 @@ def with_ending(model: Model, modules: Sequence[Module]) -> Model:
     ending = _followers(graph.dense_steps[-1].name.rpartition(".")[0], modules)
     for module in modules if len(graph.dense_steps) == 1 else ():
         if (
-            module.activation
+            activation_of(module)
             and module.kind != "Sigmoid"
             and module.path not in (each.path for each in ending)
         ):
-            refuse(module.title, "has no hidden layer to follow, and only forward() says where it runs")
+            refuse(module.title, f"has no hidden layer to follow, and {ONLY_IN_CODE}")
     for module in ending:
-        activation = module.activation
-        operation = activation.name if activation else SOFTMAXES.get(module.kind or "")
-        if module is ending[-1] and operation in OUTPUTS:
-            output = OUTPUTS[operation]
-        elif operation:
-            graph = graph.followed_by(
-                operation, module.title, **(activation.parameters if activation else {})
-            )
-        elif graph is not model.graph:
-            refuse(module.title, "follows the last activation, and is read there only in a plain Sequential")
+        if module.kind in BATCH_NORMS and graph is not model.graph:
+            refuse(module.title, f"follows the last activation, and {ONLY_IN_CODE}")
+        for step in steps_of(module):
+            if module is ending[-1] and step.operation in OUTPUTS:
+                output = OUTPUTS[step.operation]
+            else:
+                graph = graph.followed_by(step.operation, module.title, **step.parameters)
     return validated(model._replace(graph=graph, output=output))
 
 
@@ -47,7 +54,7 @@ def _followers(path: str, modules: Sequence[Module]) -> list[Module]:
         top = parent
     inside = [module for module in modules if module.path.startswith(f"{top}.")]
     start = next((at for at, module in enumerate(inside) if module.path == path), len(inside))
-    return [each for each in inside[start:] if each.activation or each.kind in (*BATCH_NORMS, *SOFTMAXES)]
+    return [each for each in inside[start:] if each.kind in BATCH_NORMS or steps_of(each)]
 
 
 def with_signs_of_output(model: Model, mentions: Sequence[str], losses: set[str]) -> Model:

@@ -37,19 +37,17 @@ PLAIN_TENSORS = ("torch.Tensor", "torch.nn.parameter.Parameter", "torch.nn.param
 LARGEST_EXPANSION = 1 << 20  # how many values a tensor may make by repeating those in its storage
 
 
-def read_zip(archive: "ZipFile", pickle_name: str) -> Any:
-    folder = pickle_name.removesuffix("data.pkl")
-    names = archive.namelist()
-    if folder + "constants.pkl" in names:
-        _refuse_program("TorchScript")
-    if folder + "byteorder" in names and read_member(archive, folder + "byteorder") != b"little":
+def read_zip(archive: "ZipFile", pickle_name: str, folder: str = "data") -> Any:
+    """`folder` is the one beside the pickle that holds its storages."""
+    top = "".join(pickle_name.rpartition("/")[:2])
+    if top + "byteorder" in archive.namelist() and read_member(archive, top + "byteorder") != b"little":
         refuse("A big-endian PyTorch file", "is not read")
-    builders = _builders(lambda key: read_member(archive, f"{folder}data/{key}"))
+    builders = _builders(lambda key: read_member(archive, f"{top}{folder}/{key}"))
     return pickles.loads(read_member(archive, pickle_name), builders)
 
 
-def _refuse_program(what: str) -> NoReturn:
-    refuse(what, "is a program (save the model's state_dict(), or export it to ONNX)")
+def _refuse_graph_module(*_: Any) -> NoReturn:
+    refuse("A GraphModule of torch.fx", "is a program (save the model's state_dict(), or export it to ONNX)")
 
 
 def is_legacy(content: bytes) -> bool:
@@ -154,6 +152,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "torch.nn.parameter.Parameter": _first,
     "torch.storage._load_from_bytes": _storage_from_bytes,
     "torch._dynamo.eval_frame.OptimizedModule": _first,  # a module under torch.compile
-    "torch.fx.graph_module.reduce_graph_module": lambda *_: _refuse_program("A GraphModule of torch.fx"),
+    "torch.fx.graph_module.reduce_graph_module": _refuse_graph_module,
 }
 TENSOR_BUILDERS: Builders = {name: _builder(function) for name, function in FUNCTIONS.items()}

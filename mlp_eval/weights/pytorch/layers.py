@@ -1,29 +1,19 @@
-"""PyTorch's own modules: the table of those that are understood, and the step that each one is."""
+"""PyTorch's own layers, whether a constructor's call or a pickle describes them."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlp_eval.arrays import Array
 from mlp_eval.files.records import Record
-from mlp_eval.graph.activations import Activation
-from mlp_eval.weights.builder import Builder, batch_norm
+from mlp_eval.weights.loose.state_dicts import plain_weights
+from mlp_eval.weights.pytorch.functions import call
+from mlp_eval.weights.pytorch.kinds import AFFINE, FIXED, LAYERS, NEEDED, PLACE, STATISTICS
+from mlp_eval.weights.pytorch.tracing import Traced, listed
+from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
 from mlp_eval.weights.tensors import refuse
 
-ACTIVATIONS = {
-    "ReLU": "relu",
-    "Sigmoid": "sigmoid",
-    "Tanh": "tanh",
-    "SELU": "selu",
-    "SiLU": "silu",
-    "Softplus": "softplus",
-}
-SOFTMAXES = {"Softmax": "softmax", "LogSoftmax": "log-softmax"}
-BATCH_NORMS = ("BatchNorm1d", "SyncBatchNorm")
-DROPOUTS = ("Dropout", "Dropout1d", "Dropout2d", "Dropout3d", "AlphaDropout", "FeatureAlphaDropout")
-IDLE = (*DROPOUTS, "Identity", "Flatten")
-COLLECTIONS = ("ModuleList", "ModuleDict", "ParameterList", "ParameterDict", "Module")  # these run nothing
+KINDS = frozenset(LAYERS)
 ALIASES = {"torchvision.ops.misc.MLP": "Sequential"}
 # Each of these only calls the one module that it holds.
 WRAPPERS = {
@@ -32,41 +22,107 @@ WRAPPERS = {
     "torch.optim.swa_utils.AveragedModel",
     "torch._dynamo.eval_frame.OptimizedModule",
 }
-ANY = None  # the reader applies the attribute, or no value of it matters at inference
-# Each layer's attributes and tensors, with the values that they may have.
-UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
-    "Linear": dict.fromkeys(("weight", "bias", "in_features", "out_features"), ANY),
-    "ReLU": {"threshold": (0,), "value": (0,)},  # up to PyTorch 1.0, it was a kind of Threshold
-    "LeakyReLU": {"negative_slope": ANY},
-    "ELU": {"alpha": ANY},
-    "GELU": {"approximate": ("none", "tanh")},
-    "Softplus": {"beta": (1,), "threshold": ANY},
-    "Flatten": {"start_dim": ANY, "end_dim": ANY},
-    **{kind: {} for kind in ("Sigmoid", "Tanh", "SELU", "SiLU", "Identity")},
-    **{kind: {"dim": (1, -1)} for kind in SOFTMAXES},
-    **{kind: {"p": ANY} for kind in DROPOUTS},
-    **{
-        kind: dict.fromkeys(("weight", "bias", "running_mean", "running_var", "eps", "num_features"), ANY)
-        | dict.fromkeys(("affine", "momentum", "track_running_stats", "num_batches_tracked"), ANY)
-        | dict.fromkeys(("process_group", "ddp_gpu_size"), ANY)
-        for kind in BATCH_NORMS
-    },
-}
+# Before each call, these make a tensor anew from its parts.
+WEIGHT_HOOKS = ("torch.nn.utils.prune.", "torch.nn.utils.weight_norm.", "torch.nn.utils.spectral_norm.")
 # What nn.Module keeps for itself. `training` is among them: a model is always evaluated as after eval().
 BOOKKEEPING = {
-    *(
-        "training",
-        "inplace",
-        "_modules",
-        "_parameters",
-        "_buffers",
-        "_non_persistent_buffers_set",
-        "_backend",
-    ),
+    *("training", "_modules", "_parameters", "_buffers", "_non_persistent_buffers_set", "_backend"),
     *("_is_full_backward_hook", "_forward_hooks_always_called", "_compiled_call_impl", "_is_hf_initialized"),
     *("total_ops", "total_params"),  # left behind by the profiler thop
 }
-LOWEST_SOFTPLUS_THRESHOLD = 17  # from here on, softplus(x) is x in float32
+OLD_RELU = {"threshold": 0, "value": 0}  # up to PyTorch 1.0, it was a kind of Threshold
+
+
+def settings(kind: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that the constructor keeps. A tensor that it leaves out is None."""
+    layer = LAYERS[kind]
+    if kind == "Identity":
+        return {}
+    given = dict(zip(layer.defaults, arguments, strict=False))
+    found = {**layer.defaults, **given, **keywords, **FIXED.get(kind, {})}
+    is_wrong = len(given) < len(arguments) or any(
+        key in given or key not in layer.defaults for key in keywords
+    )
+    if is_wrong or any(value is NEEDED for value in found.values()):
+        raise Unfollowed(f"has arguments that {kind} does not take")
+    switches = {"bias": ("bias",), "affine": AFFINE, "elementwise_affine": AFFINE}
+    absent = [
+        name
+        for switch, names in (switches | {"track_running_stats": STATISTICS}).items()
+        # Where a switch is not known, the weights fit only if it was on.
+        if not (isinstance(found.get(switch), Unknown) or found.get(switch, True))
+        for name in names
+        if name in layer.tensors
+    ]
+    if "normalized_shape" in found:
+        found["normalized_shape"] = tuple(listed(found["normalized_shape"]))
+    kept = {name: value for name, value in found.items() if name != "bias" and name not in PLACE}
+    return kept | dict.fromkeys(absent)
+
+
+def saved_shapes(kind: str, settings: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
+    """The tensors that a layer has in a state_dict."""
+    lazy = Unknown("is a size that is set by the first batch")
+    counts = (
+        settings[name] for name in ("out_features", "num_features", "num_parameters") if name in settings
+    )
+    shape = settings.get("normalized_shape", (next(counts, lazy),))
+    shapes = {name: shape for name in LAYERS[kind].tensors if settings.get(name, NEEDED) is not None}
+    if LAYERS[kind].function == "linear":
+        shapes["weight"] = (*shape, settings.get("in_features", lazy))
+    return shapes
+
+
+def run(kind: str, attributes: Mapping[str, Any], x: Any) -> Traced:
+    """The layer's forward(), in evaluation mode."""
+    layer = LAYERS[kind]
+    names = [name for name in (*layer.defaults, *FIXED.get(kind, ()), *layer.tensors) if name not in PLACE]
+    if missing := [name for name in layer.tensors if name not in attributes]:
+        raise Unfollowed(f"has no {missing[0]}")
+    keywords = {name: attributes[name] for name in names if name in attributes and name not in layer.idle}
+    result: Traced = call(layer.function, [x], keywords)
+    return result
+
+
+def kind_of(record: Record) -> str | None:
+    """The name of a pickled module's class, if that is one of torch.nn's."""
+    return record.kind if record.name.startswith("torch.nn.modules.") else ALIASES.get(record.name)
+
+
+def held(record: Record, path: str = "") -> dict[str, Any]:
+    """The attributes of a pickled layer, as `run` takes them. `path` is its name in a refusal."""
+    module = Module(path, record)
+    expect_usual_call(module)
+    if module.kind not in LAYERS:
+        refuse(module.title)
+    layer = LAYERS[module.kind]
+    defaults = {name: value for name, value in layer.defaults.items() if name not in (*PLACE, *AFFINE)}
+    found = {name: value for name, value in defaults.items() if value is not NEEDED} | module.attributes
+    found = {name: value for name, value in found.items() if name not in record.state.get("_buffers", {})}
+    found |= dict.fromkeys(layer.tensors) | plain_tensors(module)
+    for name, value in (found | record.state.get("_modules", {})).items():
+        is_plain = isinstance(value, (int, float, str))
+        is_old = module.kind == "ReLU" and is_plain and OLD_RELU.get(name) == value
+        if not is_old and name not in (*defaults, *layer.idle, *layer.tensors, *FIXED.get(module.kind, ())):
+            setting = f"{name}={value}" if is_plain else name
+            refuse(module.title, f"has the setting {setting[:80]}, which is not supported")
+    return found
+
+
+def plain_tensors(module: "Module") -> dict[str, Any]:
+    """Those that it computes with. A hook's result is saved too, but may be older than its parts."""
+    saved = {name: value for name, value in module.attributes.items() if name in AFFINE} | module.tensors
+    for name, value in saved.items():
+        if not isinstance(value, np.ndarray):
+            kind = getattr(value, "name", "value")
+            refuse(module.title, f"holds {name} as a {kind}, which is not a plain tensor")
+    hooks = [hook.attributes for hook in module.record.state.get("_forward_pre_hooks", {}).values()]
+    made = {hook.get("name") or hook.get("_tensor_name") for hook in hooks}
+    parts = {name: value for name, value in saved.items() if name not in made}
+    tensors = plain_weights(parts) if hooks else parts
+    for name in made - tensors.keys():
+        refuse(module.title, f"has a hook on its {name} that is not understood")
+    return tensors
 
 
 class Module(NamedTuple):
@@ -77,9 +133,7 @@ class Module(NamedTuple):
 
     @property
     def kind(self) -> str | None:
-        """The name of its class, if that is one of torch.nn's."""
-        name = self.record.name
-        return self.record.kind if name.startswith("torch.nn.modules.") else ALIASES.get(name)
+        return kind_of(self.record)
 
     @property
     def is_authors(self) -> bool:
@@ -95,11 +149,8 @@ class Module(NamedTuple):
     def tensors(self) -> dict[str, Any]:
         """Its weights. A buffer is among them only in a layer of PyTorch's."""
         state = self.record.state
-        held = {
-            **state.get("_parameters", {}),
-            **(state.get("_buffers", {}) if self.kind in UNDERSTOOD else {}),
-        }
-        return {name: value for name, value in held.items() if value is not None and name not in BOOKKEEPING}
+        saved = {**state.get("_parameters", {}), **(state.get("_buffers", {}) if self.kind in KINDS else {})}
+        return {name: value for name, value in saved.items() if value is not None and name not in BOOKKEEPING}
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -110,88 +161,21 @@ class Module(NamedTuple):
             if not (value is None or name in BOOKKEEPING or name.endswith(("_hooks", "_hooks_with_kwargs")))
         }
 
-    @property
-    def activation(self) -> Activation | None:
-        state = self.record.state
-        match self.kind:
-            case "LeakyReLU":
-                return Activation("leaky-relu", float(state["negative_slope"]))
-            case "ELU":
-                return Activation("elu", float(state["alpha"]))
-            case "GELU":
-                return Activation("gelu-tanh" if state.get("approximate") == "tanh" else "gelu")
-        return Activation(ACTIVATIONS[self.kind]) if self.kind in ACTIVATIONS else None
-
     def holds(self, other: "Module") -> bool:
         return not self.path or f"{other.path}.".startswith(f"{self.path}.")
 
-    def array(self, name: str) -> Array | None:
-        value = self.tensors.get(name)
-        if value is not None and not isinstance(value, np.ndarray):
-            refuse(
-                self.title,
-                f"holds {name} as a {getattr(value, 'name', 'value')}, which is not a plain tensor",
-            )
-        return value
-
 
 def expect_usual_call(module: Module) -> None:
-    """Pruning and weight norm work through hooks, as an author's own changes may."""
+    """An author may change what a module computes by a hook. Those that `held` applies are let through."""
     state = module.record.state
-    for hook in *state.get("_forward_pre_hooks", {}).values(), *state.get("_forward_hooks", {}).values():
+    before = [hook for hook in state.get("_forward_pre_hooks", {}).values() if not _is_applied(module, hook)]
+    for hook in *before, *state.get("_forward_hooks", {}).values():
         refuse(module.title, f"has a hook, {getattr(hook, 'name', hook)}, that may change what it computes")
     for name in state.keys() & {"forward", "_call_impl", "_wrapped_call_impl"}:
         refuse(module.title, f"was given a {name}() of its own, whose code is not in the file")
 
 
-def expect_understood(layer: Module) -> None:
-    if layer.kind not in UNDERSTOOD:
-        refuse(layer.title)
-    for name, value in (layer.attributes | layer.tensors | layer.record.state.get("_modules", {})).items():
-        allowed = UNDERSTOOD[layer.kind].get(name, ())
-        is_number_or_text = isinstance(value, (int, float, str))
-        if allowed is not ANY and not (is_number_or_text and value in allowed):
-            setting = f"{name}={value}" if is_number_or_text else name
-            refuse(layer.title, f"has the setting {setting[:80]}, which is not supported")
-    if layer.kind == "Softplus" and (threshold := layer.attributes["threshold"]) < LOWEST_SOFTPLUS_THRESHOLD:
-        refuse(layer.title, f"has the setting threshold={threshold}, which is not supported")
-    if layer.kind in BATCH_NORMS and "running_mean" not in layer.tensors:
-        refuse(layer.title, "keeps no running statistics")
-
-
-def add_steps(builder: Builder, layers: Iterable[Module]) -> None:
-    """The layers of a Sequential, in order."""
-    for layer in layers:
-        title, array = layer.title, layer.array
-        if layer.kind == "Linear":
-            builder.add_dense(title, _needed(layer, "weight").T, array("bias"))
-        elif layer.kind in BATCH_NORMS:
-            statistics = _needed(layer, "running_mean"), _needed(layer, "running_var")
-            eps = layer.attributes["eps"]
-            builder.add_affine(batch_norm(title, array("weight"), array("bias"), *statistics, eps))
-        elif layer.kind in SOFTMAXES:
-            if not builder.dense_steps:
-                refuse(title, "works on the input, whose axes the file does not record")
-            builder.add(SOFTMAXES[layer.kind], title)
-        elif layer.kind == "Flatten":
-            _expect_whole_rows(layer, builder)
-        elif activation := layer.activation:
-            builder.add_activation(title, activation)
-
-
-def _needed(layer: Module, name: str) -> Array:
-    values = layer.array(name)
-    if values is None:
-        refuse(layer.title, f"has no {name}")
-    return values
-
-
-def _expect_whole_rows(flatten: Module, builder: Builder) -> None:
-    """Ahead of the first layer, that layer's width shows whether all of a row's axes were joined."""
-    start = flatten.attributes.get("start_dim", 1)
-    if not builder.dense_steps:
-        is_whole = start in (1, -1, -2, -3)
-    else:
-        is_whole = start in (1, -1) or (start == 0 and builder.dense_steps[-1].parameters["bias"].size == 1)
-    if not is_whole:
-        refuse(flatten.title, f"has the setting start_dim={start}, which does not keep each row whole")
+def _is_applied(module: Module, hook: Any) -> bool:
+    if module.kind not in KINDS or not isinstance(hook, Record) or not hook.name.startswith(WEIGHT_HOOKS):
+        return False
+    return hook.kind != "SpectralNorm" or hook.attributes.get("dim") == 0

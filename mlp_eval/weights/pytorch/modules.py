@@ -9,16 +9,23 @@ from mlp_eval.facts import Fact
 from mlp_eval.files import limits
 from mlp_eval.files.records import Record
 from mlp_eval.graph.activations import FUNCTIONS, IDENTITY, as_option
+from mlp_eval.graph.describing import is_plain_chain
 from mlp_eval.model import Model
 from mlp_eval.weights.author_notes import with_notes
-from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.choices import COMMON_ACTIVATIONS, Choices, activation_question, structure_question
 from mlp_eval.weights.loose.arrange import arrange
 from mlp_eval.weights.pytorch import layers
 from mlp_eval.weights.pytorch.attributes import Attributes
-from mlp_eval.weights.pytorch.endings import with_ending, with_signs_of_output
-from mlp_eval.weights.pytorch.layers import BATCH_NORMS, COLLECTIONS, IDLE, WRAPPERS, Module
+from mlp_eval.weights.pytorch.endings import ONLY_IN_CODE, activation_of, with_ending, with_signs_of_output
+from mlp_eval.weights.pytorch.kinds import BATCH_NORMS, DROPOUTS, LAYERS, SOFTMAXES
+from mlp_eval.weights.pytorch.layers import KINDS, WRAPPERS, Module
+from mlp_eval.weights.pytorch.sequences import chain
 from mlp_eval.weights.tensors import refuse
+
+IDLE = (*DROPOUTS, "Identity", "Flatten")
+COLLECTIONS = ("ModuleList", "ModuleDict", "ParameterList", "ParameterDict", "Module")  # these run nothing
+# With activations, these make a chain that options can state.
+OF_A_PLAIN_CHAIN = (None, "Sequential", "Linear", *BATCH_NORMS, *SOFTMAXES, *IDLE, *COLLECTIONS)
 
 
 def read(root: Record, choices: Choices) -> Model:
@@ -30,10 +37,10 @@ def read(root: Record, choices: Choices) -> Model:
         refuse(found[0].title, "only scores a model")
     _expect_readable(modules, attributes)
     sequence = _the_sequence(modules)
-    activations = [str(each.activation) for each in modules if each.activation and not sequence]
+    activations = [] if sequence else [str(each) for each in map(activation_of, modules) if each]
     mentions = list(dict.fromkeys([*activations, *attributes.mentions]))
     if sequence and sequence[0] is modules[0]:
-        model = _chain(sequence)
+        model = chain(sequence)
     else:
         model = _chain_on_trust(modules[0], sequence) or _arranged(modules, mentions, choices)
         losses = {module.record.kind for module in found if module.kind and _only_scores(module)}
@@ -71,20 +78,23 @@ def _expect_readable(modules: list[Module], attributes: Attributes) -> None:
     for module in modules:
         layers.expect_usual_call(module)
         if not (module.is_authors or module.kind in ("Sequential", *COLLECTIONS)):
-            layers.expect_understood(module)
+            layers.held(module.record, module.path)
             continue
         # A class of the author's may hold the whole network, but no part of it.
         is_step = module.path and module.path.rpartition(".")[0] in sequentials
         if module.is_authors and (is_step or not all(map(module.holds, holders))):
-            refuse(module.title, "is a class whose code is not in the file")
+            refuse(module.title, "is a class whose code is not in the file (name that code with --code)")
         attributes.add(module)
 
 
 def _arrays(module: Module) -> dict[str, Array]:
-    arrays = {name: module.array(name) for name in module.tensors}
-    return {
-        f"{module.path}.{name}".lstrip("."): values for name, values in arrays.items() if values is not None
-    }
+    """Under their names in a state_dict."""
+    if module.kind in KINDS:
+        held = layers.held(module.record, module.path)
+        arrays = {name: held[name] for name in LAYERS[module.kind].tensors if held[name] is not None}
+    else:
+        arrays = layers.plain_tensors(module)
+    return {f"{module.path}.{name}".lstrip("."): values for name, values in arrays.items()}
 
 
 def _the_sequence(modules: list[Module]) -> list[Module]:
@@ -102,17 +112,14 @@ def _the_sequence(modules: list[Module]) -> list[Module]:
     return inside
 
 
-def _chain(sequence: list[Module]) -> Model:
-    builder = Builder()
-    layers.add_steps(builder, sequence)
-    return builder.finish()
-
-
 def _chain_on_trust(root: Module, sequence: list[Module]) -> Model | None:
     """For a class around one Sequential. Where that has no activations, forward() may put them in."""
     if not sequence:
         return None
-    model = _chain(sequence)._replace(is_chain_on_trust=True)
+    model = chain(sequence)
+    if not is_plain_chain(model.graph):
+        return model.asking(structure_question(f"the forward() of {root.record.kind} is not in the file"))
+    model = model._replace(is_chain_on_trust=True)
     hidden = [str(found[0] if found else IDENTITY) for found in model.graph.activations()[:-1]]
     if not hidden:
         return model
@@ -129,12 +136,18 @@ def _arranged(modules: list[Module], mentions: list[str], choices: Choices) -> M
     parents: dict[int, str] = {}
     arrays: dict[str, Array] = {}
     for module in modules:
+        if module.kind not in OF_A_PLAIN_CHAIN and not activation_of(module):
+            refuse(module.title, f"is not part of a plain chain, and {ONLY_IN_CODE}")
+        if module.kind in BATCH_NORMS and "running_mean" not in module.tensors:
+            refuse(module.title, "keeps no running statistics")
         parent = module.path.rpartition(".")[0]
         if parents.setdefault(id(module.record), parent) == parent:
             arrays |= _arrays(module)
     epsilons = {module.attributes["eps"] for module in modules if module.kind in BATCH_NORMS}
     if len(epsilons) > 1:
-        refuse("A module whose batch norms differ in eps", "is read only as an nn.Sequential")
+        refuse(
+            "A module whose batch norms differ in eps", "is read only with its code (name that with --code)"
+        )
     eps = max(epsilons, default=1e-5)
     if epsilons and choices.batchnorm_eps not in (None, eps):
         raise UsageError(

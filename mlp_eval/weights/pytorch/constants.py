@@ -1,0 +1,237 @@
+"""PyTorch's operations on weights and literals, which are computed at once. No array is ever changed.
+
+The parameters have PyTorch's names.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mlp_eval.arrays import Array
+from mlp_eval.graph.executor import run
+from mlp_eval.graph.steps import Graph
+from mlp_eval.graph.transforms import Unfit
+from mlp_eval.weights.loose.state_dicts import weight_normed
+from mlp_eval.weights.pytorch import pointwise
+from mlp_eval.weights.pytorch.tracing import Trace, constant, known, listed, number, whole
+from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed
+from mlp_eval.weights.pytorch.views import DOUBLES, FLOATS, cast_types
+
+LARGEST_MADE = 1 << 24  # values in a tensor that is larger than those it is made of
+TYPES: dict[Any, Any] = {
+    **dict.fromkeys(FLOATS, np.float32),
+    **dict.fromkeys(DOUBLES, np.float64),
+    **dict.fromkeys(("long", "int64", "LongTensor", 4), np.int64),
+    **dict.fromkeys(("int", "int32", "IntTensor", 3), np.int32),
+    **dict.fromkeys(("bool", "BoolTensor", 11), np.bool_),
+}
+
+
+def _expect_small(shape: Any, *sources: Array) -> None:
+    if math.prod(shape) > max([LARGEST_MADE, *(source.size for source in sources)]):
+        raise Unfollowed(f"makes a tensor of more than {LARGEST_MADE:,} values")
+
+
+def _precision(*values: Any) -> Any:
+    """PyTorch computes in float32, unless a tensor is in float64."""
+    is_double = any(isinstance(each, np.ndarray) and each.dtype == np.float64 for each in values)
+    return np.float64 if is_double else np.float32
+
+
+def _pair(function: Any, x: Any, other: Any) -> Array:
+    left, right = constant(x), constant(other)
+    try:
+        _expect_small(np.broadcast_shapes(left.shape, right.shape), left, right)
+    except ValueError:
+        raise Misfit(f"combines tensors of the shapes {left.shape} and {right.shape}") from None
+    result = np.asarray(function(left, right))
+    return result.astype(_precision(x, other), copy=False) if result.dtype.kind == "f" else result
+
+
+def _sum(function: Any, x: Any, other: Any, alpha: Any = 1) -> Array:
+    return _pair(function, x, other if number(alpha) == 1 else _pair(np.multiply, other, alpha))
+
+
+def _extreme(function: Any, x: Any, other: Any = None) -> Any:
+    if other is not None and not isinstance(known(other), np.ndarray):
+        raise TypeError
+    return function.reduce(constant(x), axis=None) if other is None else _pair(function, x, other)
+
+
+def _matmul(x: Any, other: Any) -> Any:
+    left, right = constant(x), constant(other)
+    if max(left.ndim, right.ndim) > 2 or left.shape[-1:] != right.shape[:1]:
+        raise Misfit(f"multiplies matrices of the shapes {left.shape} and {right.shape}")
+    _expect_small((*left.shape[:-1], *right.shape[1:]), left, right)
+    return left @ right
+
+
+def _pointwise(function: Callable[..., Any], x: Any, *arguments: Any, **options: Any) -> Array:
+    """By way of a graph, in which each value is a row, so that no function is written twice."""
+    trace, values = Trace(), constant(x)
+    if not function(trace.input((1,)), *arguments, **options).value:
+        return values
+    try:
+        result = run(Graph(1, trace.builder.steps), values.reshape(-1, 1))
+    except Unfit:
+        raise Unfollowed("has no finite result") from None
+    return result.reshape(values.shape).astype(_precision(x))
+
+
+def _axes(dim: Any) -> Any:
+    return None if dim is None else tuple(map(whole, listed(dim))) or None
+
+
+def _reduced(function: Any, x: Any, dim: Any = None, keepdim: Any = False) -> Any:
+    return function(constant(x), axis=_axes(dim), keepdims=bool(keepdim))
+
+
+def _spread(function: Any, x: Any, dim: Any = None, unbiased: Any = True, keepdim: Any = False) -> Any:
+    return _reduced(partial(function, ddof=number(unbiased)), x, dim, keepdim)
+
+
+def _norm(x: Any, p: Any = None, dim: Any = None, keepdim: Any = False) -> Any:
+    order = 2 if p is None else number(p)
+    if not 0 < order < math.inf or (p is not None and len(listed(dim)) > 1):
+        raise TypeError
+    return _reduced(np.sum, abs(constant(x)) ** order, dim, keepdim) ** (1 / order)
+
+
+def _softmax(x: Any, dim: Any, dtype: None = None) -> Any:
+    powers = np.exp(constant(x) - _reduced(np.max, x, whole(dim), keepdim=True))
+    return powers / _reduced(np.sum, powers, dim, keepdim=True)
+
+
+def _weight_norm(v: Any, g: Any, dim: Any = 0) -> Array:
+    if (weights := weight_normed(constant(g), constant(v))) is None:
+        raise Misfit(f"has lengths of shape {g.shape} for weights of shape {v.shape}")
+    return weights
+
+
+def _to(are_numbered: bool, x: Any, *arguments: Any, **options: Any) -> Array:
+    values = constant(x)
+    for dtype in cast_types(arguments, options, are_numbered):
+        key = dtype.rpartition(".")[2] if isinstance(dtype, str) else known(dtype)
+        if key not in TYPES:
+            raise Unfollowed(f"casts to the type {dtype}, which is not supported")
+        values = values.astype(TYPES[key], copy=False)
+    return values
+
+
+def _tensor(data: Any, dtype: Any = None, **options: Any) -> Array:
+    waiting, count = [] if isinstance(data, np.ndarray) else [data], 0
+    while waiting:  # a list may hold the same long list many times over
+        part, count = waiting.pop(), count + 1
+        if isinstance(part, (list, tuple)):
+            waiting += part
+        else:
+            count += constant(part).size
+        _expect_small([count + len(waiting)])
+    values = np.asarray(data)
+    if values.dtype.kind == "f" and not isinstance(data, np.ndarray) and dtype is None:
+        dtype = "float32"
+    return _to(False, values, dtype=dtype, **options)
+
+
+def _typed_tensor(dtype: str, *data: Any) -> Array:
+    if len(data) != 1 or not isinstance(known(data[0]), (list, np.ndarray)):
+        _random()
+    return _tensor(data[0], dtype)
+
+
+def _full(size: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Array:
+    shape = [whole(each) for each in listed(size)]
+    _expect_small(shape)
+    return np.broadcast_to(_tensor(fill_value, dtype, **options), shape)
+
+
+def _random(*_: Any, **__: Any) -> Array:
+    raise Unfollowed("makes values that are random or not set, and that the weights file does not hold")
+
+
+def _flatten(x: Array, start_dim: Any = 0, end_dim: Any = -1) -> Array:
+    start, end = (whole(dim) % max(x.ndim, 1) for dim in (start_dim, end_dim))
+    return x.reshape(*x.shape[:start], -1, *x.shape[end + 1 :])
+
+
+def _squeeze(x: Array, dim: Any = None) -> Array:
+    return x.squeeze(None if dim is None else tuple(axis for axis in _axes(dim) if x.shape[axis] == 1))
+
+
+def _cat(tensors: Any, dim: Any = 0) -> Array:
+    _expect_small([sum(constant(each).size for each in tensors)])
+    return np.concatenate(tensors, whole(dim))
+
+
+def _getitem(x: Array, index: Any) -> Any:
+    parts = index if isinstance(index, tuple) else (index,)
+    lengths = [np.size(part) for part in parts if isinstance(known(part), (list, np.ndarray))]
+    if lengths and (len(lengths) > 1 or x.ndim > 2):
+        raise TypeError
+    _expect_small([*lengths, max(x.shape[-2:]) if x.ndim > 1 else 1], x)
+    return x[index]
+
+
+COMPARISONS = {"gt": np.greater, "lt": np.less, "ge": np.greater_equal, "le": np.less_equal}
+RANDOM = ("rand", "randn", "randint", "randperm", "empty", "normal", "bernoulli", "rand_like", "randn_like")
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: partial(_pointwise, function) for name, function in pointwise.OF_ONE_TENSOR.items()},
+    **{name: partial(_pair, function) for name, function in COMPARISONS.items()},
+    **dict.fromkeys(RANDOM, _random),
+    **dict.fromkeys(
+        ("contiguous", "detach", "cpu", "cuda", "clone", "requires_grad", "alias", "from_numpy", "numpy"),
+        lambda x, *_, **__: constant(x),
+    ),
+    **{name: partial(_to, False, dtype=name) for name in ("float", "double", "long", "int", "bool")},
+    **{
+        name: partial(_typed_tensor, name) for name in ("Tensor", "FloatTensor", "DoubleTensor", "LongTensor")
+    },
+    "add": partial(_sum, np.add),
+    "sub": partial(_sum, np.subtract),
+    "rsub": lambda x, other, alpha=1: _sum(np.subtract, other, x, alpha),
+    "mul": partial(_pair, np.multiply),
+    "div": partial(_pair, np.true_divide),
+    "pow": lambda x, exponent: _pair(np.power, x, exponent),
+    "max": partial(_extreme, np.maximum),
+    "min": partial(_extreme, np.minimum),
+    "matmul": _matmul,
+    "sum": partial(_reduced, np.sum),
+    "mean": partial(_reduced, np.mean),
+    "var": partial(_spread, np.var),
+    "std": partial(_spread, np.std),
+    "norm": _norm,
+    "normalize": lambda x, p=2, dim=1, eps=1e-12: x / np.maximum(_norm(x, p, dim, True), number(eps)),
+    "softmax": _softmax,
+    "_weight_norm": _weight_norm,
+    "to": partial(_to, False),
+    "native.to": partial(_to, True),
+    "type": lambda x, dtype: _to(False, x, dtype=dtype),
+    "type_as": lambda x, other: _to(
+        False, x, other if isinstance(known(other), np.ndarray) else "torch.float"
+    ),
+    "tensor": _tensor,
+    "as_tensor": _tensor,
+    "full": _full,
+    "zeros": lambda *size, **options: _full(size, 0.0, **options),
+    "ones": lambda *size, **options: _full(size, 1.0, **options),
+    "zeros_like": lambda x, **options: _full(constant(x).shape, np.zeros((), x.dtype), **options),
+    "ones_like": lambda x, **options: _full(constant(x).shape, np.ones((), x.dtype), **options),
+    "t": lambda x: constant(x).T,
+    "transpose": lambda x, dim0, dim1: constant(x).swapaxes(whole(dim0), whole(dim1)),
+    "permute": lambda x, *dims: constant(x).transpose(_axes(dims)),
+    "view": lambda x, *shape: constant(x).reshape([whole(size) for size in listed(shape)]),
+    "flatten": _flatten,
+    "squeeze": _squeeze,
+    "unsqueeze": lambda x, dim: np.expand_dims(constant(x), whole(dim)),
+    "expand_as": lambda x, other: np.broadcast_to(x, other.shape) if isinstance(other, np.ndarray) else x,
+    "cat": _cat,
+    "getitem": _getitem,
+    "select": lambda x, dim, index: constant(x).take(whole(index), whole(dim)),
+    "size": lambda x, dim=None: constant(x).shape if dim is None else constant(x).shape[whole(dim)],
+    "dim": lambda x: constant(x).ndim,
+    "numel": lambda x: constant(x).size,
+    "item": lambda x: constant(x).item(),
+}
