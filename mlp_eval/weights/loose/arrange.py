@@ -1,6 +1,7 @@
 """Orders and orients named arrays, for files that hold no description of the model."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlp_eval.arrays import Array
@@ -11,11 +12,21 @@ from mlp_eval.graph.activations import IDENTITY
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import Affine, Builder, batch_norm
 from mlp_eval.weights.choices import BATCHNORM_QUESTION, Choices, activation_question
-from mlp_eval.weights.loose.naming import Group, Key, Tensor, group_by_layer, words
-from mlp_eval.weights.loose.order import Dense, ask_for_order, layer_name, numbers_in, only_chain, stem
+from mlp_eval.weights.loose.naming import Group, Key, Tensor, group_by_layer, is_vector, words
+from mlp_eval.weights.loose.order import (
+    NAME_THE_CODE,
+    Dense,
+    are_pytorchs,
+    ask_for_order,
+    layer_name,
+    numbers_in,
+    only_chain,
+    stem,
+)
 from mlp_eval.weights.tensors import checked, refuse
 
 LAYOUTS = ("in-out", "out-in")
+SAVE_THE_OBJECT = "The book's params lack them: save the whole object, with pickle.dump(network, file)."
 
 
 class Norm(NamedTuple):
@@ -24,21 +35,38 @@ class Norm(NamedTuple):
 
 
 def arrange(
-    arrays: dict[str, Array], choices: Choices, usual_layout: str | None = None, usual_eps: float = 1e-5
+    arrays: dict[str, Array],
+    choices: Choices,
+    usual_layout: str | None = None,
+    usual_eps: float = 1e-5,
+    file_order: Sequence[str] = (),
 ) -> Model:
     """The chain that the arrays form, with its activation left open.
 
     `usual_layout` and `usual_eps` are the conventions of the framework that wrote the file.
+    `file_order` holds the stems of the arrays' files, if the user named those one by one.
     """
     eps = usual_eps if choices.batchnorm_eps is None else choices.batchnorm_eps
     denses, loose_biases, norms = _sort_out(group_by_layer(arrays), eps)
     if not denses:
         raise FileError("it holds no weight matrices.")
     limits.check(len(denses), limits.LAYERS, "layers")
+    if is_vector(denses[0].weights.values):
+        from mlp_eval.weights.loose.packed import unflattened
+
+        denses = unflattened(denses, choices.layout)
+    for dense in denses:
+        _check_dense(dense.weights, dense.bias)
     layouts = _layouts(denses, choices.layout, usual_layout or _layout_by_names(denses))
+    has_bias_columns = False
+    if not (loose_biases or are_pytorchs(denses) or any(dense.bias for dense in denses)):
+        from mlp_eval.weights.loose.packed import with_bias_columns
+
+        denses, layouts = with_bias_columns(denses, layouts)
+        has_bias_columns = bool(denses[0].bias)
     if choices.layer_order:
         _check_order(choices.layer_order, [dense.name for dense in denses], norms)
-    layout, chain = only_chain(denses, layouts, choices.layer_order)
+    layout, chain = only_chain(denses, layouts, choices.layer_order, file_order)
     chain = _pair_by_size(chain, loose_biases, layout)
     places = _place_norms(chain, norms, layout, choices.layer_order)
 
@@ -53,7 +81,9 @@ def arrange(
             _, weights, bias = chain[position]
             bias_name, bias_values = bias or ("", None)
             builder.add_dense(weights.name, chain[position].matrix(layout), bias_values, bias_name)
-    model = builder.finish(is_chain_on_trust=True, options_overrule=True)
+    model = _finished(builder, chain)
+    if has_bias_columns:
+        model = model.noting(biases=Fact("the first input of each Theta", "shapes"))
     if len(chain) > 1:
         model = model.asking(activation_question())
     if any(0 < place < len(chain) for place in places.values()):
@@ -65,6 +95,15 @@ def arrange(
         if stated:
             model = model.noting(**{name: Fact(stated, "option")})
     return model
+
+
+def _finished(builder: Builder, chain: list[Dense]) -> Model:
+    try:
+        return builder.finish(is_chain_on_trust=True, options_overrule=True)
+    except FileError as misfit:
+        if len(chain) > 1 and are_pytorchs(chain):
+            raise FileError(f"{misfit} If its layers are no plain chain: {NAME_THE_CODE}.") from None
+        raise
 
 
 def _sort_out(groups: dict[Key, Group], eps: float) -> tuple[list[Dense], list[Tensor], list[Norm]]:
@@ -87,9 +126,11 @@ def _sort_out(groups: dict[Key, Group], eps: float) -> tuple[list[Dense], list[T
             norms.append(Norm(key, affine))
         weights, bias = group.pop("weight", None), group.pop("bias", None)
         for stray in group.values():
-            refuse(stray.name, "belongs to a normalisation whose running statistics are not beside it")
+            raise FileError(
+                f"{stray.name} belongs to a normalisation whose running statistics are not beside it. "
+                + (f"{NAME_THE_CODE}." if "." in stray.name else SAVE_THE_OBJECT)
+            )
         if weights:
-            _check_dense(weights, bias)
             denses.append(Dense(key, weights, bias))
         elif bias:
             loose_biases.append(bias)
@@ -101,18 +142,19 @@ def _check_dense(weights: Tensor, bias: Tensor | None) -> None:
     if len(shape) > 2:
         refuse(weights.name, f"has the shape {shape}, as a convolution's weights have")
     if len(shape) < 2 and not (shape and bias and bias.values.size == 1):
-        refuse(
-            weights.name, f"has the shape {shape}: it is no dense layer (a LayerNorm? a PReLU? a short row?)"
-        )
+        why = f"has the shape {shape}: it is no dense layer (a LayerNorm? a PReLU? a short row?)"
+        if weights.name.endswith(".weight"):
+            raise FileError(f"{weights.name} {why}. {NAME_THE_CODE}.")
+        refuse(weights.name, why)
     if not bias and re.search(r"(?i)(^|[._])emb(ed(ding)?s?)?([._\d]|$)", weights.name):
         refuse(weights.name, "is an embedding")
-    if bias and bias.values.size != max(bias.values.shape, default=1):
+    if bias and not is_vector(bias.values):
         raise FileError(f"{bias.name} has the shape {bias.values.shape}, which is not a vector's.")
 
 
 def _layout_by_names(denses: list[Dense]) -> str | None:
     names = [dense.weights.name for dense in denses]
-    if all(name == "weight" or name.endswith(".weight") for name in names) or sorted(names) == ["V", "W"]:
+    if are_pytorchs(denses) or sorted(names) == ["V", "W"]:
         return "out-in"
     return "in-out" if all({"kernel", "coefs"} & set(words(name)) for name in names) else None
 

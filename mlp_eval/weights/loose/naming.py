@@ -12,7 +12,7 @@ Key = tuple[str | int, ...]  # the words and numbers of a name
 
 ROLES = {
     **dict.fromkeys(
-        ("w", "weight", "weights", "kernel", "kernels", "coef", "coefs", "syn", "theta"), "weight"
+        ("w", "weight", "weights", "kernel", "kernels", "coef", "coefs", "syn", "theta", "thetas"), "weight"
     ),
     **dict.fromkeys(("b", "bias", "biases", "intercept", "intercepts"), "bias"),
     **{role: role for role in ("gamma", "beta", "runningmean", "runningvar")},
@@ -118,8 +118,14 @@ def _shadows_a_parameter(name: str, known: set[tuple[str, Key]]) -> bool:
 
 def _are_keras_weights(arrays: dict[str, Array]) -> bool:
     """`get_weights()` gives matrices and biases in turn, and is often saved as `weights`."""
-    ranks = [values.ndim for name, values in arrays.items() if re.search(r"(?i)weights?[._]\d+$", name)]
-    return len(arrays) > 2 and ranks == [2, 1] * (len(arrays) // 2) and len(ranks) == len(arrays)
+    if (
+        len(arrays) < 4
+        or len(arrays) % 2
+        or not all(re.search(r"(?i)(w|weights?)[._]?\d+$", n) for n in arrays)
+    ):
+        return False
+    values = [arrays[name] for name in sorted(arrays, key=words)]
+    return all(a.ndim == 2 and _could_be_layer(a, b) for a, b in zip(values[::2], values[1::2], strict=True))
 
 
 def _name_by_position(arrays: dict[str, Array]) -> dict[str, Array]:
@@ -145,7 +151,12 @@ def _name_by_position(arrays: dict[str, Array]) -> dict[str, Array]:
 
 
 def _could_be_layer(matrix: Array, bias: Array) -> bool:
-    return bias.size in matrix.shape and bias.size == max(bias.shape, default=1)
+    return bias.size in matrix.shape and is_vector(bias)
+
+
+def is_vector(values: Array) -> bool:
+    """A row or a column counts as one."""
+    return values.size == max(values.shape, default=1)
 
 
 def _unstack(groups: dict[Key, Group]) -> dict[Key, Group]:

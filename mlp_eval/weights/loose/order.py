@@ -1,6 +1,6 @@
 """Finds the order in which dense layers run, from their names and shapes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple, NoReturn
 
@@ -8,9 +8,10 @@ from mlp_eval.arrays import Array
 from mlp_eval.errors import MissingFacts, Question, listing
 from mlp_eval.weights.loose.naming import Key, Tensor
 
-FIRST_WORDS = {"in", "input", "first"}
-LAST_WORDS = {"out", "output", "last", "final", "head", "classifier", "logits"}
+FIRST_WORDS = {"in", "input", "first", "ih", "xh"}
+LAST_WORDS = {"out", "output", "last", "final", "head", "classifier", "logits", "ho", "hy"}
 SEARCH_STEPS = 200_000
+NAME_THE_CODE = "Name the .py or .ipynb file that defines the model with --code"
 LAYOUT_QUESTION = Question(
     "layout", "which way round the weight matrices are", "in-out (x @ W + b) or out-in (W @ x + b)"
 )
@@ -42,8 +43,14 @@ def ask_for_order(names: list[str], hint: str = "") -> NoReturn:
     raise MissingFacts("", [Question("layer-order", "the order in which the layers run", values, hint)])
 
 
-def only_chain(denses: list[Dense], layouts: list[str], order: list[str] | None) -> tuple[str, list[Dense]]:
-    """The only order and orientation that names and shapes leave."""
+def are_pytorchs(denses: list[Dense]) -> bool:
+    return all(dense.weights.name.rpartition(".")[2] == "weight" for dense in denses)
+
+
+def only_chain(
+    denses: list[Dense], layouts: list[str], order: list[str] | None, file_order: Sequence[str] = ()
+) -> tuple[str, list[Dense]]:
+    """The only order and orientation that names and shapes leave. `file_order` decides among several."""
     if order:
         denses = sorted(denses, key=lambda dense: order.index(dense.name))
     attempts: list[tuple[list[list[Dense]], dict[Key, int]]]
@@ -53,14 +60,32 @@ def only_chain(denses: list[Dense], layouts: list[str], order: list[str] | None)
         attempts.append(([[dense] for dense in denses], {}))
     for runs, ends in attempts:
         found = [(layout, chain) for layout in layouts for chain in islice(_chains(runs, ends, layout), 2)]
+        if len(found) > 1 and (chain := _in_order_of(file_order, runs)):
+            found = [(layout, chain) for layout in layouts if any(_chains([chain], ends, layout))] or found
         if len(found) == 1:
             return found[0]
         if len({layout for layout, _ in found}) > 1:
             raise MissingFacts("", [LAYOUT_QUESTION])
         if found:
-            ask_for_order([dense.name for dense in denses])
+            hint = "--code would tell, given the file that defines the model" if are_pytorchs(denses) else ""
+            ask_for_order([dense.name for dense in denses], hint)
     # No chain. Building the likeliest one names the tensor at fault.
     return min(layouts, key=lambda layout: _breaks(denses, layout)), denses
+
+
+def _in_order_of(stems: Sequence[str], runs: list[list[Dense]]) -> list[Dense]:
+    """The layers as their files were given. Empty if that is against the numbers in their names."""
+    denses = [dense for run in runs for dense in run]
+    places = {
+        dense.key: at
+        for at, name in enumerate(stems)
+        for dense in denses
+        if f"{dense.weights.name}.".startswith(f"{name}.")
+    }
+    if len(set(places.values())) < len(denses):
+        return []
+    is_against = any(places[a.key] > places[b.key] for run in runs for a, b in pairwise(run))
+    return [] if is_against else sorted(denses, key=lambda dense: places[dense.key])
 
 
 def _breaks(chain: list[Dense], layout: str) -> int:

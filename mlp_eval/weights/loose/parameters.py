@@ -1,7 +1,7 @@
 """Gathers a model's arrays from a tree that holds no framework's model."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from mlp_eval.weights.loose.naming import (
     without_training_state,
     words,
 )
-from mlp_eval.weights.loose.state_dicts import pruned, with_modules
+from mlp_eval.weights.loose.state_dicts import plain_weights, with_modules
 from mlp_eval.weights.loose.walk import Path, Tree, is_inside, name_of
 from mlp_eval.weights.tensors import refuse
 
@@ -70,7 +70,14 @@ def scope_of(paths: list[Path]) -> Path:
     return scope
 
 
-def read_arrays(tree: Tree, arrays: Arrays, scope: Path, others: Collection[Path], choices: Choices) -> Model:
+def read_arrays(
+    tree: Tree,
+    arrays: Arrays,
+    scope: Path,
+    others: Collection[Path],
+    choices: Choices,
+    file_order: Sequence[str],
+) -> Model:
     """Each array in the scope goes into the model, or is refused. `others` are known to be no layers."""
     inside = {
         path: node
@@ -85,15 +92,22 @@ def read_arrays(tree: Tree, arrays: Arrays, scope: Path, others: Collection[Path
     }
     # A state_dict holds all that its model uses, and nothing else.
     if _is_state_dict(inside):
-        return with_modules(arrange(pruned(named), choices), tree.get((*scope, "_metadata")))
+        return with_modules(
+            arrange(plain_weights(named), choices, file_order=file_order), tree.get((*scope, "_metadata"))
+        )
     if any(map(role_of, named)):
         named = without_training_state(named)
     is_nielsens = all((*scope, key) in tree for key in ("sizes", "weights", "biases"))
-    return arrange(named, choices, "out-in" if is_nielsens else None)
+    model = arrange(named, choices, "out-in" if is_nielsens else None, file_order=file_order)
+    if choices.dropout is None:
+        return model
+    from mlp_eval.weights.loose.dropout import with_dropout
+
+    return with_dropout(model, choices.dropout)
 
 
 def _is_state_dict(paths: Collection[Path]) -> bool:
-    return any(path[-1].endswith((".weight", ".weight_orig")) for path in paths if path)
+    return any(path[-1].endswith((".weight", ".weight_orig", ".weight_v", ".weight.original", ".weight.original1")) for path in paths if path)
 
 
 def _is_numeric(path: Path, node: object) -> bool:

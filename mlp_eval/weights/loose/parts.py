@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from typing import NoReturn
 
 from mlp_eval.errors import MissingFacts, Question, UsageError, listing
 from mlp_eval.weights.loose.naming import role_of
@@ -63,9 +64,13 @@ def only_model(tree: Tree) -> Path | None:
         by_steps.setdefault(step_ids(tree[path]), path)
     paths = list(by_steps.values())
     if len(paths) > 1:
-        names = listing([name_of(path) or "the top level" for path in paths])
-        raise MissingFacts("", [Question("part", "which of the models in the file is meant", names)])
+        ask_for_part(paths)
     return paths[0] if paths else None
+
+
+def ask_for_part(paths: list[Path]) -> NoReturn:
+    names = listing([name_of(path) or "the top level" for path in paths])
+    raise MissingFacts("", [Question("part", "which of the models in the file is meant", names)])
 
 
 def _words(path: Path) -> set[str]:

@@ -1,6 +1,6 @@
 """Reads a tree of containers: the model in it, and then all that lies beside the model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from mlp_eval.errors import FileError, listing
@@ -22,19 +22,30 @@ if TYPE_CHECKING:
 DATA_KEYS = {"train_img", "test_img", "x_train", "x_test"}
 
 
-def read_tree(root: object, choices: Choices) -> Model:
+def read_tree(root: object, choices: Choices, file_order: Sequence[str] = ()) -> Model:
+    """`file_order` holds the root's keys, if they stand for files that the user named one by one."""
     tree, top = chosen_part(root, choices.part or "")
-    branch = {path: node for path, node in tree.items() if is_inside(path, top)}
-    path = only_model(branch)
-    if path is not None and objects.is_model(found := tree[path]):
-        model, entries = _read_object(found, choices), _entries(tree, path, [path])
-    else:
-        model, entries = _read_loose(tree, branch, choices)
+    model, entries = _read_branch(tree, top, choices, file_order)
     if entries:
         from mlp_eval.weights.loose.beside import with_entries
 
         model = with_entries(model, entries)
     return model.noting(part=Fact(choices.part, "option")) if choices.part else model
+
+
+def _read_branch(
+    tree: Tree, top: Path, choices: Choices, file_order: Sequence[str]
+) -> tuple[Model, list["Entry"]]:
+    if any(isinstance(node, Record) and "layers" in node.attributes for node in tree.values()):
+        from mlp_eval.weights.loose import book
+
+        if (path := book.network_path(tree, top)) is not None:
+            return book.read(tree[path], path, choices), _entries(tree, path, book.own_paths(path))
+    branch = {path: node for path, node in tree.items() if is_inside(path, top)}
+    path = only_model(branch)
+    if path is not None and objects.is_model(found := tree[path]):
+        return _read_object(found, choices), _entries(tree, path, [path])
+    return _read_loose(tree, branch, choices, file_order)
 
 
 def _entries(tree: Tree, scope: Path, parameters: Collection[Path]) -> list["Entry"]:
@@ -62,7 +73,9 @@ def _read_object(model: Record, choices: Choices) -> Model:
     return keras.read_zip(open_archive(content))
 
 
-def _read_loose(tree: Tree, branch: Tree, choices: Choices) -> tuple[Model, list["Entry"]]:
+def _read_loose(
+    tree: Tree, branch: Tree, choices: Choices, file_order: Sequence[str]
+) -> tuple[Model, list["Entry"]]:
     arrays = numeric_arrays(branch)
     if not any(role_of(name_of(path)) for path in arrays):
         if any(name_of(path).lower() in DATA_KEYS for path in branch):
@@ -73,7 +86,8 @@ def _read_loose(tree: Tree, branch: Tree, choices: Choices) -> tuple[Model, list
             _no_weights(branch)
     if () in arrays:
         raise FileError(
-            f"it holds one array, of shape {arrays[()].shape}. A model needs all its arrays in one file."
+            f"it holds one array, of shape {arrays[()].shape}. "
+            "Name each of the model's files, as in --weights W1.npy --weights b1.npy, or their folder."
         )
     parameters = parameter_paths(arrays)
     scope = scope_of(parameters)
@@ -86,11 +100,12 @@ def _read_loose(tree: Tree, branch: Tree, choices: Choices) -> tuple[Model, list
         if each.path in others or not (each.path in arrays and is_inside(each.path, scope))
     ]
     if not any(isinstance(node, (str, Record)) for node in branch.values()):
-        return read_arrays(branch, arrays, scope, others, choices), entries
+        return read_arrays(branch, arrays, scope, others, choices, file_order), entries
     from mlp_eval.weights.loose import layers
 
     layers.expect_plain(branch, scope)
-    return layers.with_layer_objects(read_arrays(branch, arrays, scope, others, choices), branch), entries
+    model = read_arrays(branch, arrays, scope, others, choices, file_order)
+    return layers.with_layer_objects(model, branch), entries
 
 
 def _no_weights(branch: Tree) -> NoReturn:
