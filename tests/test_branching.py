@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import write_json
 from scipy import special
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import mlp_eval
 from mlp_eval.graph.executor import run
@@ -218,6 +218,14 @@ def test_scalings_reach_both_readers_of_the_input(rows):
         found = mlp_eval.predict(model, raw).probabilities
         np.testing.assert_allclose(found, mlp_eval.predict(bare, scaled).probabilities, atol=1e-6)
         np.testing.assert_array_equal(mlp_eval.predict(stored(model), raw).probabilities, found)
+
+
+def test_a_targets_scaler_behind_a_graph_keeps_its_digits_in_json(rows):
+    joblib.dump(MinMaxScaler().fit(rows * 1000 + 7), "target.joblib")
+    path = write_steps(dense(2, 2), step("add", 0, 1))
+    model = mlp_eval.load_model(path, scale="none", preprocess_target="target.joblib")
+    found = mlp_eval.predict(stored(model), rows).predicted
+    np.testing.assert_array_equal(found, mlp_eval.predict(model, rows).predicted)
 
 
 def test_a_side_branch_is_neither_preprocessing_nor_the_last_activation(cli, rows):
