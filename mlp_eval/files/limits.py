@@ -15,6 +15,7 @@ FEATURES = 1_000_000
 COLUMNS_IN_ALL_STEPS = 20_000_000  # of preprocessing
 DEGREE = 100  # of polynomial features
 COLUMNS_OF_ONNX_VALUES = 2_000_000  # ahead of the first layer, where each is followed by itself
+TENSORFLOW_CELLS = 50_000_000  # of all the tensors that are worked out in following a graph
 CURVE_SCORES = 250_000_000  # rows times classes, which exact curves must hold at 8 bytes each
 STORED_ROWS = 1_000_000_000  # of a Parquet or Arrow file, in which a few bytes may stand for any number
 NESTING = 100
