@@ -1,0 +1,1 @@
+"""Graphs of TensorFlow's operations: TensorFlow Lite files, and the graph models of TensorFlow.js."""
