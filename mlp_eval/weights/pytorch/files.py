@@ -40,10 +40,14 @@ LARGEST_EXPANSION = 1 << 20  # how many values a tensor may make by repeating th
 def read_zip(archive: "ZipFile", pickle_name: str, folder: str = "data") -> Any:
     """`folder` is the one beside the pickle that holds its storages."""
     top = "".join(pickle_name.rpartition("/")[:2])
-    if top + "byteorder" in archive.namelist() and read_member(archive, top + "byteorder") != b"little":
-        refuse("A big-endian PyTorch file", "is not read")
+    expect_little_endian(archive, top)
     builders = _builders(lambda key: read_member(archive, f"{top}{folder}/{key}"))
     return pickles.loads(read_member(archive, pickle_name), builders)
+
+
+def expect_little_endian(archive: "ZipFile", top: str) -> None:
+    if top + "byteorder" in archive.namelist() and read_member(archive, top + "byteorder") != b"little":
+        refuse("A big-endian PyTorch file", "is not read")
 
 
 def _refuse_graph_module(*_: Any) -> NoReturn:
@@ -81,21 +85,24 @@ def _dtype(kind: str) -> np.dtype[Any]:
     return np.dtype(STORAGE_TYPES[kind])
 
 
+def storage_values(kind: str, content: bytes) -> Array:
+    dtype = _dtype(kind)
+    return from_bfloat16(content) if dtype == "<u2" else np.frombuffer(content, dtype)
+
+
 def _builders(read_storage: Callable[[str], bytes]) -> Builders:
     storages: dict[tuple[str, str], Array] = {}
 
     def storage(reference: Record) -> Any:
         _, storage_type, key, _, _, *view = reference.arguments
         if (key, storage_type.kind) not in storages:
-            dtype, content = _dtype(storage_type.kind), read_storage(key)
-            values = from_bfloat16(content) if dtype == "<u2" else np.frombuffer(content, dtype)
-            storages[key, storage_type.kind] = values
+            storages[key, storage_type.kind] = storage_values(storage_type.kind, read_storage(key))
         return storages[key, storage_type.kind][view[0][1] if view and view[0] else 0 :]
 
     return {**TENSOR_BUILDERS, "persistent_id": storage}
 
 
-def _tensor(storage: Array, offset: int, shape: Any, strides: Any, *more: Any) -> Array:
+def tensor_in(storage: Array, offset: int, shape: Any, strides: Any, *more: Any) -> Array:
     """`more` is whether it needs gradients, its backward hooks, and flags that change its values."""
     end = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     count = math.prod(shape)
@@ -115,7 +122,7 @@ def _tensor_of_newer_type(storage: Array, *arguments: Any) -> Array:
     dtype = arguments[5].name
     if dtype not in NEWER_TYPES:
         refuse(f"The tensor type {dtype}", "is not read")
-    return _tensor(storage.view(NEWER_TYPES[dtype]), *arguments[:5], *arguments[6:])
+    return tensor_in(storage.view(NEWER_TYPES[dtype]), *arguments[:5], *arguments[6:])
 
 
 def _tensor_with_attributes(function: Record, kind: Record, arguments: Any, _: Any) -> Any:
@@ -140,8 +147,8 @@ def _builder(function: Callable[..., Any]) -> Callable[[Record], Any]:
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "torch._utils._rebuild_tensor": _tensor,
-    "torch._utils._rebuild_tensor_v2": _tensor,
+    "torch._utils._rebuild_tensor": tensor_in,
+    "torch._utils._rebuild_tensor_v2": tensor_in,
     "torch._utils._rebuild_tensor_v3": _tensor_of_newer_type,
     "torch._tensor._rebuild_from_type": _tensor_with_attributes,
     "torch._tensor._rebuild_from_type_v2": _tensor_with_attributes,

@@ -44,12 +44,14 @@ KEYWORDS = {
     "keepdims": "keepdim",
     "train": "training",
     "ord": "p",
+    "split_sizes": "split_size",
     "mat2": "other",
     "split_size_or_sections": "split_size",
     "unflattened_size": "sizes",
 }
 DECISIONS = {"argmax", "argmin", "topk", "sort", "round", "where", "eq", "ne", *constants.COMPARISONS}
 ROUNDING_CASTS = {"long", "int", "bool", "byte", "short", "half", "bfloat16"}
+TAKE_A_LIST = ("view", "expand", "permute", "zeros", "ones")  # by name, or as any number of arguments
 ONLY_OF_SHAPE = ("squeeze", "unsqueeze")
 # What a function raises if it is given too many arguments, or those of a kind that it does not take.
 WRONG_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
@@ -66,6 +68,8 @@ def call(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> An
     options = {key if usual == "addmm" else KEYWORDS.get(key, key): value for key, value in keywords.items()}
     if not arguments and "input" in options:
         arguments = [options.pop("input")]
+    if usual in TAKE_A_LIST:
+        arguments = [*arguments, *(options.pop(key) for key in ("size", "shape", "dims") if key in options)]
     is_in_place = name.endswith("_") and usual not in ("requires_grad", "detach")
     first = known(arguments[0]) if arguments else None
     is_of_data = _holds_data([*arguments, *options.values()])

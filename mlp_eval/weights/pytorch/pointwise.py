@@ -196,6 +196,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "pow": lambda x, exponent: combined("power", x, exponent),
     "max": partial(_extreme, "maximum"),
     "min": partial(_extreme, "minimum"),
+    "full_like": lambda x, fill_value, **_: scaled(x, 0, number(fill_value)),
     "zeros_like": lambda x, **_: scaled(x, 0),
     "ones_like": lambda x, **_: scaled(x, 0, 1),
 }

@@ -9,10 +9,11 @@ import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.files import limits
-from mlp_eval.graph.steps import Step
+from mlp_eval.graph.steps import Step, needed_steps
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
+from mlp_eval.weights.tensors import refuse
 
 MIXES_ROWS = "mixes the rows of a batch"
 
@@ -57,8 +58,30 @@ class Trace:
         return Traced(self, row, axes, _Content(self.builder.current if value is None else value, _Storage()))
 
     def finish(self, output: "Traced", **recorded: Any) -> Model:
+        _expect_no_reworked_probabilities(needed_steps(self.builder.steps, output.value))
         self.builder.current = output.value
         return self.builder.finish(self.input_width, **recorded)
+
+
+def _expect_no_reworked_probabilities(steps: list[Step]) -> None:
+    """Probabilities that were clipped, picked or averaged would pass for logits."""
+    bounds: dict[int, tuple[float, float]] = {}
+    for operation, _, parameters, inputs, output in steps:
+        if operation in ("softmax", "sigmoid"):
+            bounds[output] = 0, 1
+        elif all(value in bounds for value in inputs):
+            lows, highs = zip(*(bounds[value] for value in inputs), strict=True)
+            if operation == "affine":
+                ends = np.array([lows, highs]) * parameters["factor"] + parameters["offset"]
+                bounds[output] = ends.min(), ends.max()
+            elif operation == "add":
+                bounds[output] = sum(lows), sum(highs)
+            elif operation in ("clip", "select", "concat", "mean", "multiply", "maximum", "minimum"):
+                bounds[output] = min(lows), max(highs)
+    if steps and steps[-1].operation not in ("softmax", "sigmoid") and steps[-1].output in bounds:
+        low, high = bounds[steps[-1].output]
+        if low >= 0 and high <= 1.001:
+            refuse(steps[-1].name, "works on probabilities after the output activation")
 
 
 class _Storage:

@@ -72,9 +72,9 @@ def _reshaped(x: Traced, row: tuple[int, ...]) -> Traced:
     return x.viewed(row, Axes.SURE)
 
 
-def _view(x: Traced, *sizes: Any, shape: Any = None, size: Any = None) -> Traced:
+def _view(x: Traced, *sizes: Any) -> Traced:
     """A fixed first size is that of the author's batches. The next layer's width shows whether it was."""
-    given = listed(sizes or (size if shape is None else shape))
+    given = listed(sizes)
     if len(given) == 1 and x.width > 1 and (isinstance(given[0], Unknown) or given[0] in (-1, x.width)):
         return _flatten(x)
     rest = given[1:]
@@ -219,6 +219,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "select": lambda x, dim, index: _at(x, dim, whole(index)),
     "narrow": lambda x, dim, start, length: _at(x, dim, slice(start, start + length or None)),
     "index_select": _at,
+    "index": lambda x, indices: getitem(x, tuple(slice(None) if at is None else at for at in indices)),
     "split": _split,
     "chunk": chunk,
     "unbind": lambda x, dim=0: tuple(_at(x, dim, at) for at in range(x.row[x.row_axis(dim)])),
