@@ -35,8 +35,7 @@ class _Command(click.Command):
         for option in () if ctx.resilient_parsing else self.params:
             is_single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
             if is_single and sum(counts[name] for name in option.opts) > 1:
-                advice = " To score two models, use `compare`." if option.name == "weights" else ""
-                raise click.UsageError(f"{option.opts[0]} is given more than once.{advice}", ctx)
+                raise click.UsageError(f"{option.opts[0]} is given more than once.", ctx)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

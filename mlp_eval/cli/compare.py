@@ -35,7 +35,7 @@ def compare(console: Console, given: dict[str, Any]) -> int:
         from mlp_eval.files.outputs import expect_replaceable_by_report
         from mlp_eval.report.html import save_report
 
-        job.protect([given["report"]], [*paths, given["data"]])
+        job.protect([given["report"]], paths, given["data"])
         expect_replaceable_by_report(given["report"])
     (a, b), data = job.load_several(paths, "mnist" if given["data"] is None else given["data"])
     result = comparison.compare(a, b, data, **job.scoring)

@@ -10,7 +10,7 @@ from mlp_eval.errors import UsageError, listing
 
 
 @command("convert-weights")
-@click.argument("source", type=options.PATH, required=False)
+@click.argument("sources", type=options.PATH, nargs=-1, metavar="[SOURCE]...")
 @click.option(
     "--output", "-o", type=options.PATH, metavar="OUT.json", help="Default: SOURCE's stem + .json, here."
 )
@@ -24,6 +24,7 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
     """Write a saved model as JSON.
 
     The facts given here are stored with it. Without SOURCE it is the book's network.
+    Several are the files of one model.
 
     \b
     Example:
@@ -37,9 +38,9 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
         if given[name] and not given["fit_on"]:
             raise UsageError(f"{flag(name)} is for the table in --fit-on. Leave it out.")
     job = Job(console, given)
-    source = given["source"] or default_weights(job.cache, ["sample_weight.pkl"])
-    output = given["output"] or os.path.splitext(os.path.basename(source))[0] + ".json"
-    model, _ = job.load(source, [])
+    sources = list(given["sources"]) or [default_weights(job.cache, ["sample_weight.pkl"])]
+    output = given["output"] or _usual_stem(sources) + ".json"
+    model, _ = job.load(sources, [])
     if given["label_column"] and not given["fit_on"]:
         model = model._replace(label_names=_label_names(given["label_column"]))
     if given["threshold"] is not None:
@@ -48,14 +49,24 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
         model = model._replace(threshold=given["threshold"]).answered("threshold")
     # --plain would not store the activation.
     expect_settled(model.answered("activation") if given["plain"] else model)
-    # JSON may gain facts in place. Any other source holds more than its conversion does.
-    job.protect([output], [None if source.lower().endswith(".json") else source])
+    # A JSON file of arrays may gain facts in place. Any other source holds more than its conversion does.
+    is_in_place = sources == [model.source] and model.source.lower().endswith(".json")
+    job.protect(
+        [output], [] if is_in_place and (model.options_overrule or model.is_chain_on_trust) else sources
+    )
     is_new = save_model(model, output, force=given["force"], plain=given["plain"])
     console.write(f"{'Wrote' if is_new else 'Already there:'} {output} ({'-'.join(map(str, model.sizes))})\n")
     if given["plain"] and (lost := lost_in_plain(model)):
         console.note(
             f"Note: --plain leaves out the model's {listing(lost)}, so the file computes something else."
         )
+
+
+def _usual_stem(sources: list[str]) -> str:
+    if len(sources) > 1:
+        return "weights"
+    name = os.path.basename(os.path.abspath(sources[0]))
+    return name if os.path.isdir(sources[0]) else os.path.splitext(name)[0]
 
 
 def _label_names(columns: tuple[str, ...]) -> tuple[str, ...]:

@@ -67,12 +67,12 @@ def evaluate(console: Console, given: dict[str, Any]) -> int:
     if given["example"]:
         if weights or source:
             raise UsageError("--example brings its own weights and data. Leave out --weights and --data.")
-        weights, source = os.path.join(EXAMPLE, "net.json"), os.path.join(EXAMPLE, "digits.npz")
+        weights, source = [os.path.join(EXAMPLE, "net.json")], os.path.join(EXAMPLE, "digits.npz")
     if given["report"]:  # a missing extra is told before the work, not after it
         from mlp_eval.files.outputs import expect_replaceable_by_report
         from mlp_eval.report.html import save_report
     model, (data,) = job.load(weights, ["mnist" if source is None else source])
-    job.protect([given["predictions"], given["report"]], [model.source, source])
+    job.protect([given["predictions"], given["report"]], weights or [model.source], source)
     if given["report"]:
         expect_replaceable_by_report(given["report"])
     if given["example"]:

@@ -14,6 +14,7 @@ from mlp_eval.errors import UsageError
 from mlp_eval.loading.single import ModelOptions, default_weights, open_model, training_data
 from mlp_eval.model import Model
 from mlp_eval.store.cache import Cache
+from mlp_eval.weights.read import files_in_use
 
 # These say how to read data, and so serve --fit-on too.
 READING_OPTIONS = (
@@ -43,24 +44,35 @@ class Job:
         names = ("batch_size", "threshold", "multilabel")
         return {**{name: self.options[name] for name in names}, "progress": self.console.progress}
 
-    def load(self, weights: str | None, sources: Sequence[str]) -> tuple[Model, list[Dataset]]:
+    def load(self, weights: Sequence[str], sources: Sequence[str]) -> tuple[Model, list[Dataset]]:
         """The model, which may have open questions, and a dataset for each source."""
-        path = default_weights(self.cache) if weights is None else weights
+        paths = weights or [default_weights(self.cache)]
         if not self.options["fit_on"]:  # the model first, so that a fault in it costs no download
-            return open_model(path, ModelOptions.of(**self.options)), self._datasets(sources, [])[0]
+            return open_model(paths, ModelOptions.of(**self.options)), self._datasets(sources, [])[0]
         datasets, (training,) = self._datasets(sources, [self.options["fit_on"]])
-        return open_model(path, ModelOptions.of(**self.options | {"fit_on": training})), datasets
+        return open_model(paths, ModelOptions.of(**self.options | {"fit_on": training})), datasets
 
     def load_several(self, paths: Sequence[str], source: str) -> tuple[list[Model], Dataset]:
         """An answer at the prompt is for the model that was asked about. Options fill what is open."""
         from mlp_eval.loading.several import open_models
 
-        given = [self.options, *(self.options["answers"].get(path, {}) for path in paths)]
+        given = [self.options, *(self._answers_on(path) for path in paths)]
         (dataset,), trainings = self._datasets([source], [each.get("fit_on") for each in given])
         shared, *own = (
             ModelOptions.of(**each | {"fit_on": data}) for each, data in zip(given, trainings, strict=True)
         )
         return open_models(paths, shared, own), dataset
+
+    def _answers_on(self, path: str) -> dict[str, Any]:
+        """A question about a folder may go by the name of the model's file in it."""
+        answers = self.options["answers"].items()
+        inside = os.path.join(path, "")
+        found = (
+            each
+            for source, each in answers
+            if path == source or inside == source.removesuffix(os.path.basename(source))
+        )
+        return {name: value for each in found for name, value in each.items()}
 
     def _datasets(
         self, sources: Sequence[str], fit_on: Sequence[str | None]
@@ -85,10 +97,13 @@ class Job:
         trainings = iter(datasets[count:])
         return datasets[:count], [next(trainings) if each else None for each in fit_on]
 
-    def protect(self, outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    def protect(self, outputs: Sequence[str | None], weights: Sequence[str], data: str | None = None) -> None:
         """No output may replace a file that the command reads, or another output."""
-        if any(outputs):
-            unwind_on_signals()
+        if not any(outputs):
+            return
+        unwind_on_signals()
+        inputs = [data, *(file for path in weights for file in files_in_use(path))]
+        inputs += [path for each in self.options["code"] for path in (each, each.rpartition(":")[0])]
         others = self._given("labels", "fit_on", "preprocess_target").values()
         taken = [path for path in (*inputs, *others, *self.options["preprocess"]) if path]
         for output in filter(None, outputs):

@@ -54,7 +54,13 @@ def output_format(*formats: str) -> Decorator[Any]:
 
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print no progress and no notes.")
 threshold = fraction("--threshold", "Positive means above this probability (default: the file's, or 0.5).")
-weights = click.option("--weights", type=PATH, metavar="FILE", help="The saved model (default: the book's).")
+weights = click.option(
+    "--weights",
+    type=PATH,
+    multiple=True,
+    metavar="FILE|FOLDER",
+    help="The saved model (default: the book's). Repeatable, for one model in several files.",
+)
 report = click.option(
     "--report", type=PATH, metavar="OUT.html", help="Also write a self-contained HTML page."
 )

@@ -14,6 +14,7 @@ from mlp_eval.data.arrays import LazyArray, in_memory, open_idx, open_npy
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.files.content import kind_of_file, member_names, open_stored, read_whole
+from mlp_eval.files.records import Record
 
 
 def idx_files(folder: str) -> dict[str, LazyArray]:
@@ -49,7 +50,6 @@ def npz_members(path: str) -> dict[str, LazyArray]:
 def pickled_arrays(path: str) -> dict[str, LazyArray]:
     """The book's mnist.pkl and other dicts, an (x, y) pair, or the (x, y) pairs of train, valid and test."""
     from mlp_eval.files import pickles
-    from mlp_eval.files.records import Record
 
     tree = pickles.loads(read_whole(path))
     if isinstance(tree, list) and len(tree) in (2, 3) and all(map(_is_pair_of_arrays, tree)):
@@ -60,6 +60,11 @@ def pickled_arrays(path: str) -> dict[str, LazyArray]:
         tree = {f"item {at}": values for at, values in enumerate(tree)}
     elif not isinstance(tree, dict):
         tree = {"x": tree}
+    return lazy_arrays(path, tree)
+
+
+def lazy_arrays(path: str, tree: dict[Any, Any]) -> dict[str, LazyArray]:
+    """Those of the values that are arrays, or lists that can be."""
     arrays = {str(key): _as_array(values) for key, values in tree.items()}
     found = {key: in_memory(path, values) for key, values in arrays.items() if isinstance(values, np.ndarray)}
     for key, value in arrays.items():

@@ -24,8 +24,12 @@ def open_path(path: str, options: DataOptions) -> Source:
 def open_labels(path: str, options: DataOptions) -> Source:
     with reading(path):
         path, kind = _recognised(path)
+        if kind == "matlab":
+            from mlp_eval.data.matlab import matlab_labels
+
+            return matlab_labels(path)
         if kind not in ("idx", "npy", *TABLE_KINDS):
-            raise FileError("labels must be in an idx or npy file, a text file or a table.")
+            raise FileError("labels must be in an idx, npy or MATLAB file, a text file or a table.")
         return _open(path, kind, options)
 
 
@@ -57,7 +61,7 @@ def _open(path: str, kind: str, options: DataOptions) -> Source:
         from mlp_eval.data.tables.workbook import open_workbook
 
         return open_workbook(path, options)
-    if kind in ("folder", "zip", "pickle") and (source := _open_container(path, kind, options)):
+    if kind in ("folder", "zip", "pickle", "matlab") and (source := _open_container(path, kind, options)):
         return source
     if kind in ("folder", "image"):
         from mlp_eval.data.images.folders import ImageFiles, open_folder
@@ -87,13 +91,14 @@ def _open_text(path: str, kind: str, options: DataOptions) -> Source:
 
 def _open_container(path: str, kind: str, options: DataOptions) -> ArraySet | None:
     """None for a folder without idx files."""
-    from mlp_eval.data import containers
+    from mlp_eval.data import containers, matlab
     from mlp_eval.data.splits import of_split
 
     find = {
         "folder": containers.idx_files,
         "zip": containers.npz_members,
         "pickle": containers.pickled_arrays,
+        "matlab": matlab.matlab_arrays,
     }
     arrays = find[kind](path)
     if kind == "folder" and not arrays:

@@ -26,6 +26,8 @@ SIGNATURES = {
     "json": rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*[\[{\]"]|[{\[]\s*$)|(\xff\xfe|\xfe\xff)[\s\0]*[{\[]',
     "safetensors": rb'.{4}\0\0\0\0\{\s*["}]',
     "zip": rb"PK(\x03\x04|\x05\x06)",
+    "matlab": rb"MATLAB \d\.\d MAT-file|# Created by Octave[^\n]*\n# name: ",
+    "octave": rb"Octave-1-[LB]",
     "hdf5": rb"\x89HDF\r\n",
     "npy": rb"\x93NUMPY",
     "pickle": rb"\x80[\x02-\x05]|\(*([dl]p\d+\r?\n|[}\]]q[\0\x01])"
@@ -45,6 +47,7 @@ IMPOSTORS = {
     "html": "it is a web page, not the file that the page shows. On GitHub, use 'Download raw file'.",
     "lfs": "it is a Git LFS pointer, not the file itself. Run `git lfs pull`, or download the raw file.",
     "feather 1": "it is Feather version 1, which is not read. Save it as Feather 2, Parquet or CSV.",
+    "octave": "it is in Octave's binary format, which is not read. Save it with: save -v7",
     "lz4": "LZ4 compression is not read. Save it with another, such as joblib's compress=3.",
 }
 COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma", b"\x5d\0\0": "lzma"}

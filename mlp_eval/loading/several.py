@@ -1,13 +1,17 @@
 """Loads several models under one set of options, which then fill only what each model leaves open."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from mlp_eval.binding.statements import Statements, items, only_the_open, state, with_known_facts
-from mlp_eval.errors import MissingFacts, UsageError
+from mlp_eval.errors import FileError, MissingFacts, UsageError
 from mlp_eval.loading.single import ModelOptions, flag, read_or_ask, with_neighbours
 from mlp_eval.model import Model
 from mlp_eval.weights.choices import Choices
+from mlp_eval.weights.read import may_have_code
+
+TOLD_BY_CODE = ("activation", "batchnorm", "structure")
 
 
 def open_models(paths: Sequence[str], shared: ModelOptions, own: Sequence[ModelOptions]) -> list[Model]:
@@ -16,12 +20,12 @@ def open_models(paths: Sequence[str], shared: ModelOptions, own: Sequence[ModelO
     unused = _given(shared.choices) | _given(shared.statements)
     for path, options in zip(paths, own, strict=True):
         try:
-            model = with_known_facts(_read_as_needed(path, options, shared))
+            model, choices = _read_with_code(path, options, shared)
         except MissingFacts as error:
             missing.append(error)
             continue
         filling = only_the_open(model, shared.statements)
-        for name in *_given(filling), *(name for name in Choices._fields if name in model.facts):
+        for name in *_given(filling), *(name for name in _given(choices) if name in model.facts):
             unused.pop(name, None)
         models.append(state(model, filling._replace(**_given(options.statements))))
     if missing:
@@ -41,12 +45,47 @@ def _given(options: Choices | Statements) -> dict[str, Any]:
     return {name: value for name, value in options._asdict().items() if value is not None}
 
 
-def _read_as_needed(path: str, own: ModelOptions, shared: ModelOptions) -> Model:
+def _read_with_code(path: str, own: ModelOptions, shared: ModelOptions) -> tuple[Model, Choices]:
+    """The shared code is for each PyTorch model that it fits. One that needs no code may do without."""
+    if own.choices.code or not shared.choices.code or not may_have_code(path):
+        return _read_with_dropout(path, own, shared)
+    plain = None
+    with suppress(FileError, MissingFacts):
+        plain = _read_as_needed(path, own, shared)
+    if plain and not (plain[0].is_chain_on_trust or _open_structure(plain[0])):
+        return plain
+    try:
+        return _read_as_needed(
+            path, own._replace(choices=own.choices._replace(code=shared.choices.code)), shared
+        )
+    except FileError:
+        stated = _given(shared.statements) | _given(own.statements)
+        if not plain or _open_structure(plain[0]) - stated.keys():
+            raise
+        return plain
+
+
+def _open_structure(model: Model) -> set[str]:
+    return {option for option in TOLD_BY_CODE if model.question(option)}
+
+
+def _read_with_dropout(path: str, own: ModelOptions, shared: ModelOptions) -> tuple[Model, Choices]:
+    """The shared dropout is for bare arrays that are no known model's."""
+    model, choices = _read_as_needed(path, own, shared)
+    if shared.choices.dropout is None or not (model.options_overrule and model.question("activation")):
+        return model, choices
+    return _read_as_needed(
+        path, own._replace(choices=choices._replace(dropout=shared.choices.dropout)), shared
+    )
+
+
+def _read_as_needed(path: str, own: ModelOptions, shared: ModelOptions) -> tuple[Model, Choices]:
     """Takes from the shared choices only those that the file asks for."""
     choices = own.choices._replace(batchnorm_eps=shared.choices.batchnorm_eps)
+    is_activation_stated = bool(own.statements.activation or shared.statements.activation)
     while True:
         try:
-            return read_or_ask(path, choices, bool(own.statements.activation or shared.statements.activation))
+            return with_known_facts(read_or_ask(path, choices, is_activation_stated)), choices
         except MissingFacts as missing:
             name = missing.questions[0].option.replace("-", "_")
             if getattr(choices, name) or not getattr(shared.choices, name):
@@ -61,6 +100,8 @@ def _is_known_already(model: Model, name: str, value: Any) -> bool:
             return str(value).strip().lower() == (model.scaling.name if model.scaling else "none")
         case "regression":
             return model.task == "regression"
+        case "dropout":
+            return name in model.facts and model.facts[name].value == f"{value:g}"
         case "fill":
             return model.fill_text == str(value)
         case "class_names":

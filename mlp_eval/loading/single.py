@@ -15,7 +15,7 @@ from mlp_eval.scaling import scale_question, target_question
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
 from mlp_eval.weights.choices import Choices, activation_question
-from mlp_eval.weights.read import read_model
+from mlp_eval.weights.read import read_model, source_of
 
 ALLOWED = {
     "output_activation": ("softmax", "sigmoid"),
@@ -44,12 +44,14 @@ class ModelOptions(NamedTuple):
         return cls(choices, Statements(**{name: given[name] for name in Statements._fields if name in given}))
 
 
-def open_model(path: str, options: ModelOptions) -> Model:
+def open_model(paths: str | Sequence[str], options: ModelOptions) -> Model:
     """The model with all that is stated or known of it. It may still have open questions."""
-    model = read_or_ask(path, options.choices, bool(options.statements.activation))
+    model = read_or_ask(paths, options.choices, bool(options.statements.activation))
     for name, value in options.choices._asdict().items():
         if value is not None and name not in model.facts:
-            raise UsageError(f"{path} leaves nothing open that {flag(name)} could state. Leave it out.")
+            raise UsageError(
+                f"{model.source} leaves nothing open that {flag(name)} could state. Leave it out."
+            )
     return with_neighbours(with_known_facts(state(model, options.statements)))
 
 
@@ -74,13 +76,13 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def read_or_ask(path: str, choices: Choices, is_activation_stated: bool) -> Model:
+def read_or_ask(paths: str | Sequence[str], choices: Choices, is_activation_stated: bool) -> Model:
     try:
-        return read_model(path, choices)
+        return read_model(paths, choices)
     except MissingFacts as missing:
         # Only a file of arrays alone leaves the layout or the order open, and it has no activation either.
         is_open = not is_activation_stated and missing.questions[0].option in ("layout", "layer-order")
-        raise MissingFacts(path, missing.questions + [activation_question()] * is_open) from None
+        raise MissingFacts(source_of(paths), missing.questions + [activation_question()] * is_open) from None
 
 
 def expect_settled(model: Model) -> Model:
@@ -117,7 +119,7 @@ def _paths(given: Path | Sequence[Path]) -> list[str]:
 
 
 def load_model(
-    path: Path | None = None,
+    path: Path | Sequence[Path] | None = None,
     *,
     code: Path | Sequence[Path] = (),
     activation: Names | None = None,
@@ -139,7 +141,12 @@ def load_model(
     batchnorm_eps: float | None = None,
     dropout: float | None = None,
 ) -> Model:
-    """Reads a saved MLP; without a path, the book's. The keywords are the command line's options."""
+    """Reads a saved MLP from a file, a folder or a list of files; without a path, the book's.
+
+    The keywords are the command line's options.
+    """
+    if path is not None and not _paths(path):
+        raise UsageError("The list of the model's files is empty.")
     options = ModelOptions.of(
         code=_paths(code),
         activation=activation,
@@ -161,4 +168,4 @@ def load_model(
         batchnorm_eps=batchnorm_eps,
         dropout=dropout,
     )
-    return expect_settled(open_model(default_weights(Cache()) if path is None else os.fspath(path), options))
+    return expect_settled(open_model(default_weights(Cache()) if path is None else _paths(path), options))

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,13 +14,21 @@ from mlp_eval.model import Model
 from mlp_eval.weights import unread
 from mlp_eval.weights.choices import Choices
 
-FORMATS = "JSON, pickle, joblib, npz, PyTorch, Keras, ONNX or safetensors"
+FORMATS = "JSON, pickle, joblib, npz, npy, CSV, MATLAB, PyTorch, Keras, ONNX, TFLite or safetensors"
 
 
-def read_model(path: str, choices: Choices) -> Model:
-    """The model as its file records it, with a question for each fact that the file leaves open."""
+def read_model(paths: str | Sequence[str], choices: Choices) -> Model:
+    """The model as its files record it, with a question for each fact that they leave open."""
+    path, *more = [paths] if isinstance(paths, str) else paths
     # Whatever is not finite is refused by name further on.
-    with reading(path), np.errstate(all="ignore"):
+    with reading(source := source_of(paths)), np.errstate(all="ignore"):
+        if more:
+            from mlp_eval.weights.several import joining, pieces
+
+            files = [pieces.Piece(each, read_content) for each in paths]
+            return joining.from_files(files, choices)._replace(source=source)
+        if os.path.isdir(path):
+            return _read_folder(path, choices)
         found = read_content(path, choices)
         if isinstance(found, Model):
             return found._replace(source=path)
@@ -30,6 +39,47 @@ def read_model(path: str, choices: Choices) -> Model:
         from mlp_eval.weights.loose.tree import read_tree
 
         return read_tree(found, choices)._replace(source=path)
+
+
+def source_of(paths: str | Sequence[str]) -> str:
+    """One name for several files, which still leads to the folder of the first."""
+    return paths if isinstance(paths, str) else " + ".join([paths[0], *map(os.path.basename, paths[1:])])
+
+
+def files_in_use(path: str) -> list[str]:
+    """Those that reading a file or a folder rests on."""
+    if not os.path.isdir(path):
+        return [path]
+    from mlp_eval.weights.several import folders
+
+    with reading(path), np.errstate(all="ignore"):
+        return folders.files_in_use(path, read_content)
+
+
+def may_have_code(path: str) -> bool:
+    """Whether the model in a file or a folder is a state_dict or a pickled module."""
+    from mlp_eval.weights.several import folders, pieces
+
+    with reading(path), np.errstate(all="ignore"):
+        file = folders.survey(path, read_content).model_file if os.path.isdir(path) else path
+        return file is not None and pieces.Piece(file, read_content).is_pytorchs
+
+
+def _read_folder(path: str, choices: Choices) -> Model:
+    from mlp_eval.weights.author_notes import with_notes
+    from mlp_eval.weights.several import folders, joining
+
+    model_file, named, others = folders.survey(path, read_content)
+    if model_file:
+        model = read_model(model_file, choices)
+    else:
+        model = joining.from_folder(named, others, choices)._replace(source=os.path.join(path, ""))
+    # With the model's code at hand, the config holds the arguments of its constructor.
+    if choices.code or not os.path.isfile(config := os.path.join(path, folders.CONFIG)):
+        return model
+    with reading(config):
+        notes = read_content(config, Choices())
+        return with_notes(model, notes) if isinstance(notes, dict) else model
 
 
 def read_content(path: str, choices: Choices) -> object:
@@ -65,7 +115,7 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
         case "json":
             from mlp_eval.weights import json_file
 
-            return json_file.read(content, choices)
+            return json_file.read(content, path, choices)
         case "pickle":
             from mlp_eval.files import pickles
             from mlp_eval.weights.pytorch import files as pytorch
@@ -85,9 +135,9 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
             return keras.read_hdf5(content, choices)
         case "onnx":
             unread.expect_readable_content(content, path)
-            from mlp_eval.weights.onnx import chain
+            from mlp_eval.weights.onnx import reading as onnx
 
-            return chain.read(content, path)
+            return onnx.read(content, path, choices.part)
         case "tflite":
             from mlp_eval.weights.tensorflow import lite
 
@@ -96,6 +146,15 @@ def _read(content: bytes, path: str, choices: Choices) -> object:
             from mlp_eval.weights import safetensors_file
 
             return safetensors_file.read(content)
+        case "matlab":
+            from mlp_eval.weights import matlab
+
+            return matlab.read(content)
+        case "text":
+            from mlp_eval.weights import text_matrix
+
+            if text_matrix.has_numbers(content):
+                return text_matrix.read(content)
         case "idx" | "image" | "parquet" | "arrow" | "workbook":
             raise FileError("it holds data, not weights.")
     unread.expect_readable_content(content, path)
@@ -108,7 +167,7 @@ def _read_zip(content: bytes, choices: Choices) -> object:
     if "config.json" in names and "model.weights.h5" in names:
         from mlp_eval.weights.keras import files as keras
 
-        return keras.read_zip(archive)
+        return keras.read_zip(archive, choices)
     if any(name.endswith(("/archive_format", "serialized_exported_program.json")) for name in names):
         from mlp_eval.weights.pytorch import exported
 

@@ -6,7 +6,6 @@ import re
 from mlp_eval.errors import FileError
 
 SAVED_MODEL = "a TensorFlow SavedModel", "Save the model as .keras or .h5, or convert it to ONNX."
-TENSORFLOW_JS = "a TensorFlow.js model", "Name the Keras file that it was made from."
 SIGNATURES = {
     # ONNX starts alike, but with a version above 1 and a short name.
     rb"\x08\x01\x12[\x80-\xff]": SAVED_MODEL,
@@ -14,14 +13,11 @@ SIGNATURES = {
         "a frozen TensorFlow graph",
         "Convert it to ONNX.",
     ),
-    rb"MATLAB \d\.\d MAT-file|# Created by Octave": ("a MATLAB file", "Save its arrays with numpy.savez."),
 }
 # Each by a name that only it holds: a file in a folder, a member of an archive, or a key in JSON.
 MARKS = {
     "saved_model.pb": SAVED_MODEL,
     "saved_model.pbtxt": SAVED_MODEL,
-    "modelTopology": TENSORFLOW_JS,
-    "weightsManifest": TENSORFLOW_JS,
     "schema.json": ("a skops file", "Save the model with joblib."),
     "archive_format": ("a program of torch.export", "Save the model's state_dict(), or export it to ONNX."),
 }

@@ -18,6 +18,7 @@ from mlp_eval.weights.choices import Choices, activation_question
 from mlp_eval.weights.loose.dropout import dropout_step
 from mlp_eval.weights.loose.naming import role_of
 from mlp_eval.weights.loose.parts import ask_for_part, model_paths
+from mlp_eval.weights.loose.spellings import activation_name
 from mlp_eval.weights.loose.walk import Path, Tree, children, is_inside, name_of
 from mlp_eval.weights.tensors import checked, refuse
 
@@ -36,6 +37,7 @@ OPTIONAL_ATTRIBUTES = {"original_x_shape", "xn"}
 LAST_LAYERS = ("lastLayer", "last_layer")
 NETWORK_ATTRIBUTES = {"params", "layers", *LAST_LAYERS, "input_size", "output_size", "hidden_size_list"}
 NETWORK_ATTRIBUTES |= {"hidden_layer_num", "weight_decay_lambda", "use_dropout", "use_batchnorm"}
+PLAIN_ACTIVATIONS = ("relu", "sigmoid", "tanh")
 PARAMETERS = ("W", "b", "gamma", "beta")
 
 
@@ -43,6 +45,7 @@ class Layer(NamedTuple):
     name: str
     kind: str
     attributes: dict[str, Any]
+    is_the_books: bool
 
 
 def network_path(tree: Tree, top: Path) -> Path | None:
@@ -79,9 +82,10 @@ def read(network: object, path: Path, choices: Choices) -> Model:
     builder = Builder()
     for layer in layers:
         _add(builder, layer)
-    has_softmax = any(_kind(attributes.get(name)) == "softmaxwithloss" for name in LAST_LAYERS)
+    has_softmax = any(kind_of_layer(attributes.get(name)) == "softmaxwithloss" for name in LAST_LAYERS)
     # A class with more to it than the book's may do more than run its layers in a row.
     is_the_books = has_softmax and attributes.keys() <= NETWORK_ATTRIBUTES
+    is_the_books &= all(layer.is_the_books for layer in layers)
     model = builder.finish(output="softmax" if has_softmax else None, is_chain_on_trust=not is_the_books)
     if not is_the_books and len(model.graph.dense_steps) > 1:
         answer = hidden_activations(model.graph)
@@ -89,7 +93,8 @@ def read(network: object, path: Path, choices: Choices) -> Model:
     return _with_settings(model, layers, choices)
 
 
-def _kind(layer: object) -> str | None:
+def kind_of_layer(layer: object) -> str | None:
+    """A key of LAYER_ATTRIBUTES, if it is one of the book's."""
     if not isinstance(layer, Record):
         return None
     kind, mask = layer.kind.lower(), layer.attributes.get("mask")
@@ -99,17 +104,24 @@ def _kind(layer: object) -> str | None:
     return kind if is_known and is_plain else None
 
 
+def _added_activation(layer: object) -> str | None:
+    """One that a reader has written, such as Tanh, with no setting."""
+    if not isinstance(layer, Record) or any(isinstance(value, (int, float)) for _, value in children(layer)):
+        return None
+    return name if (name := activation_name(layer)) in PLAIN_ACTIVATIONS else None
+
+
 def _layers(network: object) -> list[Layer]:
-    """Empty unless every one of them is the book's."""
+    """Empty unless every one of them is understood."""
     if not isinstance(network, Record):
         return []
     layers = []
     for name, layer in children(network.attributes.get("layers")):
-        if not (kind := _kind(layer)) or kind == "softmaxwithloss":
+        if not (kind := kind_of_layer(layer) or _added_activation(layer)) or kind == "softmaxwithloss":
             return []
-        layers.append(Layer(str(name), kind, layer.attributes))
+        layers.append(Layer(str(name), kind, layer.attributes, bool(kind_of_layer(layer))))
     # Where it holds dense layers alone, the activations are in the author's code.
-    return layers if len(layers) == 1 or any(each.kind in ("relu", "sigmoid") for each in layers) else []
+    return layers if len(layers) == 1 or any(each.kind in PLAIN_ACTIVATIONS for each in layers) else []
 
 
 def _with_chosen_values(layers: list[Layer], params: object, path: Path, part: str | None) -> list[Layer]:

@@ -10,6 +10,7 @@ from mlp_eval.files.records import Record
 from mlp_eval.graph.activations import DEFAULT_ALPHAS, IDENTITY, Activation
 from mlp_eval.model import Model
 from mlp_eval.weights.loose.activations import with_hidden, with_last
+from mlp_eval.weights.loose.book import kind_of_layer
 from mlp_eval.weights.loose.naming import role_of
 from mlp_eval.weights.loose.spellings import activation_name, expect_supported
 from mlp_eval.weights.loose.walk import Path, Tree, children, is_inside, name_of
@@ -32,7 +33,8 @@ class Member(NamedTuple):
 
 def expect_plain(tree: Tree, scope: Path) -> None:
     """The layers of an object often lie beside its parameters, so all of that object is looked at."""
-    for path, node in tree.items():
+    # The book's own layers are named last, since it is another that keeps them from being read.
+    for path, node in sorted(tree.items(), key=lambda item: bool(kind_of_layer(item[1]))):
         if not isinstance(node, Record) or node.name.startswith("torch.") or not is_inside(path, scope[:-1]):
             continue
         if re.search(NOT_PLAIN, node.kind) and not _is_idle(node):

@@ -107,7 +107,11 @@ def read_arrays(
 
 
 def _is_state_dict(paths: Collection[Path]) -> bool:
-    return any(path[-1].endswith((".weight", ".weight_orig", ".weight_v", ".weight.original", ".weight.original1")) for path in paths if path)
+    return any(
+        path[-1].endswith((".weight", ".weight_orig", ".weight_v", ".weight.original", ".weight.original1"))
+        for path in paths
+        if path
+    )
 
 
 def _is_numeric(path: Path, node: object) -> bool:

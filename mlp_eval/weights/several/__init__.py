@@ -1,0 +1,1 @@
+"""One model in several files, or in a folder."""
