@@ -22,6 +22,8 @@ from code_fixtures.running import built_model, outputs_of, saved_forms, telling_
 
 COMMITTED = Path(__file__).resolve().parent / "fixtures" / "code"
 TORCHSCRIPT = ("scripted.pt", "traced.pt")
+# The weights tell these settings, but for the dropout, which does not matter.
+TOLD_BY_WEIGHTS = {"input_size", "hidden_size", "num_classes", "layer_sizes", "num_blocks", "dropout"}
 CANDIDATES = 20  # for each model of the small set
 
 
@@ -34,11 +36,14 @@ def make_case(program):
             return None
         outputs = outputs_of(model, rows)
         files = saved_forms(model, network, rows)
+    is_open = bool(network.plan.config_file.keys() - TOLD_BY_WEIGHTS)
+    self_contained = ["module.pt", *TORCHSCRIPT] + ["lightning.ckpt"] * (network.plan.form == "lightning")
     case = {
         "styles": sorted(network.plan.styles),
         "sources": program.sources,
         "code": program.code,
         "weights": list(files),
+        "may_be_refused": [form for form in files if is_open and form not in self_contained],
         "rows": rows.flatten(1).tolist(),
         "outputs_are": "refused" if network.is_unfollowable else network.outputs,
         "outputs": outputs.double().round(decimals=7).tolist(),

@@ -5,6 +5,7 @@ MLP_EVAL_CODE_SWEEP may name a folder with more of them.
 
 import json
 import os
+import re
 import tarfile
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,7 @@ from scipy.special import expit, softmax
 import mlp_eval
 
 FOLDERS = [FIXTURES / "code", *map(Path, filter(None, [os.environ.get("MLP_EVAL_CODE_SWEEP")]))]
+SOURCE_FILE = r"(train|network)\.(py|ipynb)"
 TORCHSCRIPT = ("scripted.pt", "traced.pt")  # these hold their own code
 
 
@@ -58,7 +60,14 @@ def expected_probabilities(case):
 
 @pytest.mark.parametrize(("folder", "name", "case", "form"), saved_models(are_refused=False))
 def test_outputs_are_pytorchs_and_survive_conversion(folder, name, case, form):
-    model, rows = load(folder, name, case, form), np.array(case["rows"], np.float32)
+    try:
+        model = load(folder, name, case, form)
+    except mlp_eval.MlpEvalError as error:
+        # A setting that comes from a file of its own may stop the run, but is never taken from a default.
+        assert form in case["may_be_refused"], error
+        assert re.search(SOURCE_FILE, str(error))
+        return
+    rows = np.array(case["rows"], np.float32)
     probabilities = mlp_eval.predict(model, rows).probabilities
     np.testing.assert_allclose(probabilities, expected_probabilities(case), rtol=0, atol=1e-4)
     mlp_eval.save_model(model, "converted.json")
@@ -68,5 +77,5 @@ def test_outputs_are_pytorchs_and_survive_conversion(folder, name, case, form):
 
 @pytest.mark.parametrize(("folder", "name", "case", "form"), saved_models(are_refused=True))
 def test_what_depends_on_chance_or_on_the_batch_is_refused_with_its_file(folder, name, case, form):
-    with pytest.raises(mlp_eval.MlpEvalError, match=r"(train|network)\.(py|ipynb)"):
+    with pytest.raises(mlp_eval.MlpEvalError, match=SOURCE_FILE):
         load(folder, name, case, form)

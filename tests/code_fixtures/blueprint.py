@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 FORMS = {"class": 12, "lightning": 3, "top-level": 2, "factory": 2, "sequential subclass": 1}
 # What carries the settings to the call that builds the model.
-CARRIERS = ["literals", "constants", "dict", "dataclass", "argparse", "namespace", "class"]
+CARRIERS = ["literals", "constants", "dict", "dataclass", "argparse", "namespace", "class", "file"]
 # In "nowhere" the file only defines the model. "unseen" is the same, but the lost call overrode defaults.
 PLACES = {"top level": 5, "main": 3, "guard": 2, "other file": 2, "nowhere": 2, "unseen": 1}
 
@@ -47,6 +47,7 @@ class Blueprint:
         self.init, self.forward, self.methods = [], [], []
         self.width = ""  # of `x` so far, as an expression that holds in `__init__`
         self.dense_names = []
+        self.config_file = {}  # settings that the program reads from a file which the user does not name
         self._expressions, self._counts = {}, Counter()
 
     def pick(self, options):
@@ -109,7 +110,7 @@ class Blueprint:
         self.settings.append(setting)
         if self.takes_config:
             keyed = self.pick([f"config[{name!r}]", f"config.get({name!r}, {setting.decoy!r})"])
-            return keyed if self.carrier == "dict" else f"config.{name}"
+            return keyed if self.carrier in ("dict", "file") else f"config.{name}"
         if self.form == "lightning" and self.chance(0.6):
             return self.pick([f"self.hparams.{name}"] * 3 + [f"self.hparams[{name!r}]"])
         return name

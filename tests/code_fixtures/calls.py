@@ -40,7 +40,7 @@ def draw_call(plan):
         if carried and plan.carrier != "literals":
             plan.styles.add(f"settings: {plan.carrier}")
             definitions, statements, access = _carry(plan, carried)
-            if plan.carrier == "dict" and plan.chance(0.5):
+            if plan.carrier in ("dict", "file") and plan.chance(0.5):
                 rest = [f"{each.name}={values[each.name]}" for each in passed if each not in carried]
                 return Call(parameters, definitions, statements, ", ".join([*rest, "**config"]))
             values |= {each.name: access.format(each.name) for each in carried}
@@ -53,6 +53,9 @@ def draw_call(plan):
 
 def _carry(plan, settings):
     """Definitions, statements, and the form of an expression that then gives a setting by its name."""
+    if plan.carrier == "file":
+        plan.config_file = {each.name: each.value for each in settings}
+        return [], [suite("with open('config.json') as file:", "config = json.load(file)")], "config[{!r}]"
     late = [each for each in settings if plan.chance(0.25)]
     first = {each.name: each.decoy if each in late else each.value for each in settings}
     if plan.carrier != "dict":  # a dict may be unpacked into the call

@@ -33,6 +33,16 @@ AFTERWARDS = [
     "model.eval()",
     "model = model.float()",
 ]
+WRAPPER = """
+    class LitModel(L.LightningModule):
+        def __init__(self, model, lr):
+            super().__init__()
+            self.save_hyperparameters(ignore=['model'])
+            self.model = model
+
+        def forward(self, x):
+            return self.model(x)
+"""
 DECOYS = [
     """
     class ConvNet(nn.Module):
@@ -129,7 +139,11 @@ def _driver(network, call, building):
         plan.styles.add("pruned afterwards")
         layer = plan.pick(plan.dense_names).replace("self.", "model.")
         lines.append(f"prune.l1_unstructured({layer}, 'weight', amount=0.25)")
-    if plan.form == "class" and plan.chance(0.04):
+    if plan.form == "class" and plan.has_call and plan.chance(0.06):
+        plan.styles.add("in a Lightning wrapper")
+        definitions.append(text(WRAPPER))
+        lines.append("model = LitModel(model, lr=0.01)")
+    elif plan.form == "class" and plan.chance(0.04):
         plan.styles.add("DataParallel")
         lines.append("model = nn.DataParallel(model)")
     steps.append("\n".join(lines + [line for line in AFTERWARDS if plan.chance(0.2)]))

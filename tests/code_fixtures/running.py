@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import io
+import json
 import pickle
 import sys
 import tempfile
@@ -33,6 +34,7 @@ def built_model(program):
     ):
         for name, source in program.scripts.items():
             Path(name).write_text(source)
+        Path("config.json").write_text(json.dumps(network.plan.config_file))
         table = np.column_stack([torch.randn(8, network.size), np.arange(8) % network.class_count])
         np.savetxt("train.csv", table, delimiter=",")
         importlib.invalidate_caches()
@@ -95,7 +97,7 @@ def saved_forms(model, network, rows):
         key = plan.pick(["model_state_dict", "state_dict", "model"])
         optimizer = torch.optim.Adam(model.parameters()).state_dict()
         files["checkpoint.pth"] = _saved({"epoch": 3, key: state, "optimizer": optimizer, "loss": 0.25})
-    if plan.form == "lightning":
+    if hasattr(model, "save_hyperparameters"):
         files["lightning.ckpt"] = _lightning_checkpoint(model)
     with contextlib.suppress(pickle.PicklingError, RuntimeError):  # parametrised modules have no pickle
         files["module.pt"] = _saved(model)

@@ -5,6 +5,7 @@ import re
 
 IMPORTS = {
     r"argparse\.": "import argparse",
+    r"json\.load": "import json",
     r"math\.": "import math",
     r"OrderedDict": "from collections import OrderedDict",
     r"dataclass": "from dataclasses import dataclass, field",
