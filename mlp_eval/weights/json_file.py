@@ -9,12 +9,16 @@ from mlp_eval.weights import native, unread
 from mlp_eval.weights.choices import Choices
 
 
-def read(content: bytes, choices: Choices) -> object:
-    """A model if the format is mlp-eval's own, else the document as it stands."""
+def read(content: bytes, path: str, choices: Choices) -> object:
+    """A model if the format is mlp-eval's own or that of TensorFlow.js, else the document as it stands."""
     document = _parse(content)
     if not isinstance(document, dict):
         return document
     unread.expect_readable_names(list(document))
+    if "modelTopology" in document or "weightsManifest" in document:
+        from mlp_eval.weights.keras import tfjs
+
+        return tfjs.read(document, path, choices)
     if native.FACTS_KEY in document:
         return native.read(document)
     return (choices == Choices() and native.read_known(document)) or document

@@ -6,20 +6,21 @@ from mlp_eval.errors import FileError
 from mlp_eval.files.content import read_member
 from mlp_eval.model import Model
 from mlp_eval.weights.choices import Choices
-from mlp_eval.weights.keras.config import layers_of, parse
+from mlp_eval.weights.keras.config import parse
 from mlp_eval.weights.keras.hdf5 import Hdf5, text
-from mlp_eval.weights.keras.layers import read_model
+from mlp_eval.weights.keras.network import read_model
 from mlp_eval.weights.keras.variables import NamedVariables, NumberedVariables, numbered_groups
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
 
-def read_zip(archive: "ZipFile") -> Model:
+def read_zip(archive: "ZipFile", choices: Choices | None = None) -> Model:
+    """There are no choices for a model within a pickle, where `--part` names an entry."""
     config = parse(read_member(archive, "config.json"))
-    file = Hdf5(read_member(archive, "model.weights.h5"))
-    training = config.get("compile_config") or {}
-    return read_model(layers_of(config), NumberedVariables(file), training.get("loss"))
+    metadata = parse(read_member(archive, "metadata.json")) if "metadata.json" in archive.namelist() else {}
+    variables = NumberedVariables(Hdf5(read_member(archive, "model.weights.h5")))
+    return read_model(config, variables, config.get("compile_config"), metadata.get("keras_version"), choices)
 
 
 def read_hdf5(content: bytes, choices: Choices) -> Model:
@@ -27,7 +28,8 @@ def read_hdf5(content: bytes, choices: Choices) -> Model:
     root = "model_weights" if "model_weights" in file.paths else ""
     if (config := file.attribute("", "model_config")) is not None:
         training = parse(text(file.attribute("", "training_config") or "{}"))
-        return read_model(layers_of(parse(text(config))), NamedVariables(file, root), training.get("loss"))
+        version = text(file.attribute("", "keras_version"))
+        return read_model(parse(text(config)), NamedVariables(file, root), training, version, choices)
     from mlp_eval.weights.keras.weights_only import read_named, read_numbered
 
     if file.attribute(root, "layer_names") is not None:

@@ -1,196 +1,131 @@
-"""Turns a Keras model's layers into steps.
-
-The steps work on flat rows, so the shape that Keras would give each value is followed alongside.
-"""
+"""Turns one call of a Keras layer into steps."""
 
 import math
-from itertools import takewhile
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
-from mlp_eval.facts import Fact
-from mlp_eval.files import limits
-from mlp_eval.graph.activations import IDENTITY
-from mlp_eval.model import Model
-from mlp_eval.weights.amounts import as_regressor, with_signs_of_amounts
+from mlp_eval.weights.arithmetic import Value
 from mlp_eval.weights.builder import Affine, Builder, batch_norm
-from mlp_eval.weights.keras.activations import LOG_SOFTMAX, SOFTMAX, activation_of
-from mlp_eval.weights.keras.config import Config, Layer
-from mlp_eval.weights.keras.losses import finish
-from mlp_eval.weights.keras.settings import BATCH_NORMS, FULL_PRECISIONS, IDLE, MODELS, RESIZERS, precision
-from mlp_eval.weights.keras.variables import Variables
+from mlp_eval.weights.keras.activations import activated
+from mlp_eval.weights.keras.config import Layer
+from mlp_eval.weights.keras.formulas import EPSILON, Formulas
+from mlp_eval.weights.keras.merging import merged, reduced
+from mlp_eval.weights.keras.rearranging import concatenated, rearranged
+from mlp_eval.weights.keras.settings import ARITHMETIC, BATCH_NORMS, IDLE, REARRANGEMENTS, RESIZERS, ROW_NORMS
+from mlp_eval.weights.keras.shapes import Shape, Tensor, broadcast, expect_whole_sample, known, spread
 from mlp_eval.weights.tensors import refuse
 
-Shape = tuple[int, ...]  # without the batch axis
-
-SMALLEST_DEVIATION = 1e-7  # keras.backend.epsilon()
-RENORM_ROLES = ("moving_stddev", "renorm_mean", "renorm_stddev")  # these serve in training alone
+# What keeps UnitNormalization from dividing by zero, beside the sum of squares.
+SMALLEST_SQUARE = {2: 1e-12, 3: 1e-24}
 
 
-def read_model(layers: list[Layer], variables: Variables, loss: Any) -> Model:
-    translator = _Translator(variables)
-    for layer in layers:
-        translator.add(layer)
-    variables.expect_all_used()
-    model = with_signs_of_amounts(finish(translator.builder, loss, input_shape=translator.input_shape))
-    model = _with_target_scaling(model, layers)
-    if coarse := [name for layer in layers if (name := precision(layer.settings)) not in FULL_PRECISIONS]:
-        return model.noting(precision=Fact(f"full, where Keras uses {coarse[0]}", "default"))
-    return model
-
-
-def _with_target_scaling(model: Model, layers: list[Layer]) -> Model:
-    """A Rescaling at the end may be a temperature for logits, but an inverted Normalization gives amounts."""
-    if model.output:
-        return model
-    for layer in takewhile(lambda layer: layer.kind != "Dense", reversed(layers)):
-        if layer.settings.get("invert") and model.task != "regression":
-            model = as_regressor(model, "an inverted Normalization")
-        if layer.settings.get("invert") or (layer.kind == "Rescaling" and model.task):
-            model = model._replace(has_target_units=True)
-    return model
+def translate(builder: Builder, layer: Layer, operands: Sequence[Any], version: int | None) -> list[Tensor]:
+    """The operands are tensors and constants. `version` is Keras's major version, if it is recorded."""
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    if any(tensor.is_label for tensor in tensors):
+        refuse(layer.title, "works on the result of an argmax")
+    if layer.kind in ARITHMETIC and tensors:
+        return [merged(builder, layer, operands)]
+    if layer.kind == "Concatenate" and 0 < len(tensors) == len(operands):
+        return [concatenated(builder, layer, tensors)]
+    if len(tensors) == 1 and layer.kind in REARRANGEMENTS and tensors[0] is operands[0]:
+        return rearranged(builder, layer, tensors[0], operands[1:])
+    if not len(tensors) == len(operands) == 1:
+        refuse(layer.title, "is called with arguments that are not understood")
+    return [_of_one_tensor(builder, layer, tensors[0], version)]
 
 
 def deviation(variance: Array) -> Array:
     """What a Normalization layer divides by."""
-    floored: Array = np.maximum(np.sqrt(variance, dtype=float), SMALLEST_DEVIATION)
+    floored: Array = np.maximum(np.sqrt(variance, dtype=float), EPSILON)
     return floored
 
 
-class _Translator:
-    def __init__(self, variables: Variables) -> None:
-        self.variables = variables
-        self.builder = Builder()
-        self.input_shape: Shape | None = None
-        self.shape: Shape = ()  # of the latest value; empty while it is not known
+def _of_one_tensor(builder: Builder, layer: Layer, tensor: Tensor, version: int | None) -> Tensor:
+    builder.current, shape = tensor.value, tensor.shape
+    if layer.kind == "Dense":
+        return activated(builder, layer, _dense(builder, layer, shape), version)
+    if layer.kind in ("Mean", "Sum", "Argmax"):
+        return reduced(builder, layer, tensor)
+    if layer.kind in BATCH_NORMS:
+        _batch_norm(builder, layer, shape)
+    elif layer.kind in ROW_NORMS:
+        _row_norm(builder, layer, shape, version)
+    elif layer.kind == "Normalization":
+        _normalization(builder, layer, shape)
+    elif layer.kind == "Rescaling":
+        _rescaling(builder, layer, shape)
+    elif layer.kind in RESIZERS:
+        _expect_same_size(layer, shape or ())
+    elif layer.kind not in IDLE:
+        return activated(builder, layer, tensor, version)
+    return Tensor(builder.current, shape)
 
-    def add(self, layer: Layer) -> None:
-        if not self.shape:
-            self._note_input_shape(layer.settings)
-        if layer.kind in IDLE | MODELS:
-            return
-        if layer.kind == "Dense":
-            self._dense(layer)
-        elif layer.kind in BATCH_NORMS:
-            self._batch_norm(layer)
-        elif layer.kind == "Normalization":
-            self._normalization(layer)
-        elif layer.kind == "Rescaling":
-            self._rescaling(layer)
-        elif layer.kind in ("Flatten", "Reshape"):
-            self._reshape(layer)
-        elif layer.kind == "Squeeze":
-            if self.shape != (1,):
-                refuse(layer.title, "is read only on a single value")
-        elif layer.kind in RESIZERS:
-            self._expect_same_size(layer)
-        else:
-            self._activation(layer)
 
-    def _note_input_shape(self, settings: Config) -> None:
-        stated = (settings.get("batch_shape") or settings.get("batch_input_shape") or [])[1:]
-        if stated and stated[-1] is not None:
-            # An axis of any length is given one entry: the row at hand.
-            self.shape = tuple(1 if size is None else int(size) for size in stated)
-            self.input_shape = None if None in stated else self.shape
-            limits.check(math.prod(self.shape), limits.FEATURES, "inputs")
+def _dense(builder: Builder, layer: Layer, shape: Shape | None) -> Tensor:
+    leading, kernel = (shape or ())[:-1], layer.arrays["kernel"]
+    if math.prod(leading) > 1:
+        refuse(layer.title, f"works on each row of values of shape {shape}, which are not flattened")
+    builder.add_dense(layer.title, kernel, layer.arrays.get("bias"))
+    units = kernel.shape[1]
+    if layer.settings.get("units", units) != units:
+        raise FileError(f"{layer.title} has {layer.settings['units']} units, but weights for {units}.")
+    return Tensor(builder.current, (*leading, units))
 
-    def _dense(self, layer: Layer) -> None:
-        settings = layer.settings
-        if math.prod(self.shape[:-1]) > 1:
-            refuse(layer.title, f"works on each row of values of shape {self.shape}, which are not flattened")
-        has_bias = settings.get("use_bias", settings.get("bias", True))
-        arrays = self.variables.take(layer, ["kernel", "bias"] if has_bias else ["kernel"])
-        self.builder.add_dense(layer.title, arrays["kernel"], arrays.get("bias"))
-        units = arrays["kernel"].shape[1]
-        if settings.get("units", units) != units:
-            raise FileError(f"{layer.title} has {settings['units']} units, but weights for {units}.")
-        self.shape = (*self.shape[:-1], units)
-        self._activation(layer)
 
-    def _activation(self, layer: Layer) -> None:
-        activation, axis = activation_of(layer)
-        if activation in (SOFTMAX, LOG_SOFTMAX) and self._along(layer, axis) != self.shape:
-            refuse(layer.title, f"takes a softmax over parts of values of shape {self.shape}")
-        if activation != IDENTITY:
-            self.builder.add_activation(layer.title, activation)
+def _batch_norm(builder: Builder, layer: Layer, shape: Shape | None) -> None:
+    settings, arrays = layer.settings, layer.arrays
+    gamma, beta = arrays.get("gamma"), arrays.get("beta")
+    mean, variance = arrays["moving_mean"], arrays["moving_variance"]
+    name, factor, offset = batch_norm(layer.title, gamma, beta, mean, variance, settings["epsilon"])
+    axes = np.ravel(settings.get("axis", -1))
+    if settings.get("virtual_batch_size"):  # Keras counts the axis that it inserts for these
+        axes = axes - (axes > 1)
+    builder.add_affine(Affine(name, *(spread(layer, shape, part, axes) for part in (factor, offset))))
 
-    def _batch_norm(self, layer: Layer) -> None:
-        settings = layer.settings
-        roles = [role for role, name in (("gamma", "scale"), ("beta", "center")) if settings.get(name, True)]
-        roles += ["moving_mean", "moving_variance", *(RENORM_ROLES if settings.get("renorm") else ())]
-        arrays = self.variables.take(layer, roles)
-        gamma, beta = arrays.get("gamma"), arrays.get("beta")
-        mean, variance = arrays["moving_mean"], arrays["moving_variance"]
-        name, factor, offset = batch_norm(layer.title, gamma, beta, mean, variance, settings["epsilon"])
-        axes = np.ravel(settings.get("axis", -1))
-        if settings.get("virtual_batch_size"):  # Keras counts the axis that it inserts for these
-            axes = axes - (axes > 1)
-        self.builder.add_affine(Affine(name, *(self._spread(layer, part, axes) for part in (factor, offset))))
 
-    def _normalization(self, layer: Layer) -> None:
-        values = layer.settings
-        if values.get("mean") is None:
-            values = self.variables.take(layer, ["mean", "variance", "count"])
-        axes = layer.settings.get("axis", -1)
-        mean, variance = (self._spread(layer, values[role], axes) for role in ("mean", "variance"))
-        if layer.settings.get("invert"):
-            self.builder.add_affine(Affine(layer.title, deviation(variance), mean))
-        else:
-            self.builder.add_scaler(layer.kind, mean, deviation(variance))
+def _row_norm(builder: Builder, layer: Layer, shape: Shape | None, version: int | None) -> None:
+    settings, arrays, formulas = layer.settings, layer.arrays, Formulas(builder, layer.title)
+    expect_whole_sample(layer, shape, settings.get("axis", -1), "normalises")
+    if layer.kind == "UnitNormalization":
+        width = math.prod(known(layer, shape))
+        builder.add_norm("rms-norm", layer.title, SMALLEST_SQUARE[version or 3] / width, None, None)
+        formulas.times(Value(builder.current), width**-0.5)
+    elif layer.kind == "RMSNormalization":
+        scale = broadcast(layer, shape, arrays["scale"])
+        builder.add_norm("rms-norm", layer.title, settings["epsilon"], scale, None)
+    elif settings.get("rms_scaling"):
+        formulas.over_deviation(Value(builder.current), settings["epsilon"])
+        builder.add_affine(Affine(layer.title, arrays["gamma"], np.zeros(1)))
+    else:
+        builder.add_norm(
+            "layer-norm", layer.title, settings["epsilon"], arrays.get("gamma"), arrays.get("beta")
+        )
 
-    def _rescaling(self, layer: Layer) -> None:
-        scale, offset = (self._broadcast(layer, layer.settings[name]) for name in ("scale", "offset"))
-        if scale.all():
-            self.builder.add_scaler(layer.kind, -offset / scale, 1 / scale)
-        else:
-            self.builder.add_affine(Affine(layer.title, scale, offset))
 
-    def _reshape(self, layer: Layer) -> None:
-        size = math.prod(self.shape)
-        keeps_order = self.shape and self.shape[0] in (1, size)
-        if layer.settings.get("data_format") == "channels_first" and not keeps_order:
-            refuse(layer.title, "reorders the channels")
-        target = layer.settings.get("target_shape", [-1])
-        if self.shape:
-            self.shape = np.broadcast_to(0, size).reshape(target).shape
-        elif -1 not in target:
-            self.shape = tuple(target)
-            limits.check(math.prod(self.shape), limits.FEATURES, "inputs")
-        elif len(target) > 1:
-            refuse(layer.title, "reshapes an input whose shape is not in the file")
+def _normalization(builder: Builder, layer: Layer, shape: Shape | None) -> None:
+    values, axes = layer.arrays or layer.settings, layer.settings.get("axis", -1)
+    mean, variance = (spread(layer, shape, values[role], axes) for role in ("mean", "variance"))
+    if layer.settings.get("invert"):
+        builder.add_affine(Affine(layer.title, deviation(variance), mean))
+    else:
+        builder.add_scaler(layer.kind, mean, deviation(variance))
 
-    def _expect_same_size(self, layer: Layer) -> None:
-        height, width = layer.settings["height"], layer.settings["width"]
-        has_channels_first = layer.settings.get("data_format") == "channels_first"
-        if len(self.shape) != 3 or (self.shape[1:] if has_channels_first else self.shape[:2]) != (
-            height,
-            width,
-        ):
-            refuse(layer.title, f"resizes or crops images to {height}x{width}, outside training too")
 
-    def _along(self, layer: Layer, axes: Any) -> Shape:
-        """The shape of something that varies along these axes alone. Keras counts the batch axis as 0."""
-        rank = max(len(self.shape), 1)
-        listed = [] if axes is None else np.ravel(axes).tolist()
-        if not all(0 < abs(axis) <= rank for axis in listed):
-            refuse(layer.title, f"works along the axis {axes}, which is not within one sample")
-        kept = {axis - 1 if axis > 0 else axis + rank for axis in listed}
-        return tuple(size if axis in kept else 1 for axis, size in enumerate(self.shape))
+def _rescaling(builder: Builder, layer: Layer, shape: Shape | None) -> None:
+    scale, offset = (broadcast(layer, shape, layer.settings[name]) for name in ("scale", "offset"))
+    if scale.all():
+        builder.add_scaler(layer.kind, -offset / scale, 1 / scale)
+    else:
+        builder.add_affine(Affine(layer.title, scale, offset))
 
-    def _spread(self, layer: Layer, stored: Any, axes: Any) -> Array:
-        """Values that vary along these axes, as one for each unit."""
-        values, shape = np.array(stored, float), self._along(layer, axes)
-        return self._broadcast(layer, values.reshape(shape) if values.size == math.prod(shape) else values)
 
-    def _broadcast(self, layer: Layer, stored: Any) -> Array:
-        values = np.array(stored, float)
-        if values.size == 1 or not self.shape:
-            return values.ravel()
-        try:
-            return np.broadcast_to(values, (1, *self.shape)).ravel()
-        except ValueError:
-            refuse(layer.title, f"has values of shape {values.shape} for an input of shape {self.shape}")
+def _expect_same_size(layer: Layer, shape: Shape) -> None:
+    size = layer.settings["height"], layer.settings["width"]
+    has_channels_first = layer.settings.get("data_format") == "channels_first"
+    if len(shape) != 3 or (shape[1:] if has_channels_first else shape[:2]) != size:
+        refuse(layer.title, f"resizes or crops images to {size[0]}x{size[1]}, outside training too")

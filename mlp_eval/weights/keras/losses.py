@@ -23,15 +23,15 @@ class Loss(NamedTuple):
         return bool(re.search(pattern, self.name.lower().replace("_", "")))
 
 
-def finish(builder: Builder, stored_loss: Any, **recorded: Any) -> Model:
+def finish(builder: Builder, stored_loss: Any, input_width: int, **recorded: Any) -> Model:
     """The builder's model, with what the loss records of its outputs."""
     loss = _loss(stored_loss)
-    if loss.from_logits and builder.steps and builder.steps[-1].operation not in OUTPUTS:
+    if loss.from_logits and builder.maker and builder.maker.operation not in OUTPUTS:
         if loss.matches(OF_SIGMOIDS):
-            return builder.finish(output="sigmoid", **recorded)
+            return builder.finish(input_width, output="sigmoid", **recorded)
         if loss.matches(OF_SOFTMAXES):
-            return builder.finish(output="softmax", **recorded)
-    model = builder.finish(**recorded)
+            return builder.finish(input_width, output="softmax", **recorded)
+    model = builder.finish(input_width, **recorded)
     if loss.matches(OF_AMOUNTS):
         return with_loss_of_amounts(model, loss.name)
     if model.output or not loss.name:

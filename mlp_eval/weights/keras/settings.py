@@ -16,7 +16,7 @@ AUGMENTATIONS = {
     *("RandomSharpness", "RandomShear", "RandomTranslation", "RandomWidth", "RandomZoom"),
 }
 # These do nothing outside training.
-IDLE = {"InputLayer", "Identity", "ActivityRegularization", *NOISES, *AUGMENTATIONS}
+IDLE = {"InputLayer", "Identity", "Cast", "ActivityRegularization", *NOISES, *AUGMENTATIONS}
 # These do nothing to an image that has their size already.
 RESIZERS = {"Resizing", "CenterCrop", "RandomCrop"}
 
@@ -24,13 +24,54 @@ ACTIVATION_SETTINGS = {
     "Activation": "activation",
     "ReLU": "negative_slope max_value threshold",
     "LeakyReLU": "negative_slope alpha",
+    "PReLU": "shared_axes",
+    "ThresholdedReLU": "theta",
     "ELU": "alpha",
     "Softmax": "axis",
-    # A function that is called on a tensor is saved like a layer: these in Keras 3, TFOpLambda in Keras 2.
-    **dict.fromkeys(("Relu", "Sigmoid", "Tanh", "Selu", "Silu", "Softplus", "Exp"), ""),
+}
+# Keras 3 saves a function that is called on a tensor like a layer. Keras 2's are given these names too.
+UNARY_FUNCTIONS = {
+    **dict.fromkeys(("Relu", "Relu6", "Sigmoid", "Tanh", "Selu", "Silu", "Softplus", "Softsign", "Mish"), ""),
+    **dict.fromkeys(("HardSigmoid", "HardSilu", "HardTanh", "LogSigmoid", "TanhShrink", "SparseSigmoid"), ""),
+    **dict.fromkeys(("Exp", "Log", "Log1p", "Sqrt", "Square", "Abs", "Absolute", "Negative"), ""),
+    **dict.fromkeys(("Sin", "Cos", "Erf"), ""),
     "Gelu": "approximate",
+    "LeakyRelu": "negative_slope",
+    "Elu": "alpha",
+    "Celu": "alpha",
+    "SoftShrink": "threshold",
+    "HardShrink": "threshold",
+    "Squareplus": "b",
     "LogSoftmax": "axis",
+    "Clip": "x_min x_max",
+}
+# The operation that each applies from left to right. Some are both a layer and a function.
+ARITHMETIC = {
+    **{
+        kind: kind.lower()
+        for kind in ("Add", "Subtract", "Multiply", "Divide", "Maximum", "Minimum", "Power")
+    },
+    "TrueDivide": "divide",
+    "Average": "add",
+}
+REARRANGEMENTS = {
+    "Flatten": "data_format",
+    "Reshape": "target_shape newshape",
+    "Squeeze": "axis",
+    "ExpandDims": "axis",
+    "GetItem": "",
+    "Take": "axis batch_dims",
+    "Split": "axis indices_or_sections sizes",
+}
+ROW_NORMS = {
+    "LayerNormalization": "axis epsilon center scale rms_scaling",
+    "RMSNormalization": "axis epsilon",
+    "UnitNormalization": "axis",
+}
+TENSORFLOW_FUNCTIONS = {
     "TFOpLambda": "function",
+    "SlicingOpLambda": "function",
+    "TensorFlowOpLayer": "node_def constants",
 }
 SETTINGS = {
     **dict.fromkeys(MODELS, "layers input_layers output_layers build_input_shape"),
@@ -44,11 +85,16 @@ SETTINGS = {
     ),
     "Normalization": "axis mean variance invert",
     "Rescaling": "scale offset",
-    "Flatten": "data_format",
-    "Reshape": "target_shape",
-    "Squeeze": "axis",
     **ACTIVATION_SETTINGS,
+    **UNARY_FUNCTIONS,
+    **REARRANGEMENTS,
+    **ROW_NORMS,
+    **TENSORFLOW_FUNCTIONS,
+    **dict.fromkeys(ARITHMETIC, ""),
+    "Concatenate": "axis",
+    **dict.fromkeys(("Mean", "Sum", "Argmax"), "axis keepdims"),
     "Identity": "",
+    "Cast": "",
     "ActivityRegularization": "l1 l2",
     **dict.fromkeys(NOISES, "rate p stddev sigma noise_shape seed rng_type data_format"),
     **dict.fromkeys(
@@ -71,8 +117,7 @@ ONLY: dict[tuple[str, str], tuple[Any, ...]] = {
     ("InputLayer", "ragged"): (False, None),
     ("Dense", "quantization_config"): (None,),
     ("BatchNormalization", "mode"): (0,),
-    ("ReLU", "max_value"): (None,),
-    ("ReLU", "threshold"): (0,),
+    ("Take", "batch_dims"): (0,),
     ("Resizing", "interpolation"): ("bilinear", "nearest"),
 }
 FULL_PRECISIONS = ("float32", "float64")

@@ -10,13 +10,38 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError, listing
 from mlp_eval.files import limits
+from mlp_eval.files.content import IMPOSTORS, signature_of
+from mlp_eval.model import Model
+from mlp_eval.weights.author_notes import with_notes
+from mlp_eval.weights.choices import Choices
 from mlp_eval.weights.tensors import expect_only, refuse
 
 DTYPES = {"float32": "<f4", "float16": "<f2", "int32": "<i4", "bool": "?"}
+OWN_KEYS = (
+    *("modelTopology", "weightsManifest", "trainingConfig", "format", "generatedBy", "convertedBy"),
+    *("signature", "modelInitializer", "initializerSignature"),
+)
+
+
+def read(document: dict[str, Any], path: str, choices: Choices) -> Model | dict[str, Array]:
+    """A model, or the bare tensors where only weights were converted."""
+    tensors, topology = read_tensors(document, path), document.get("modelTopology")
+    if not topology:
+        return tensors
+    if document.get("format") == "graph-model" or "node" in topology:
+        from mlp_eval.weights.tensorflow import graph_model
+
+        model = graph_model.read(document, tensors, choices)
+    else:
+        from mlp_eval.weights.keras import tfjs_layers
+
+        model = tfjs_layers.read(document, tensors, choices)
+    notes = {key: value for key, value in document.items() if key not in OWN_KEYS and value}
+    return with_notes(model, notes)
 
 
 def read_tensors(document: dict[str, Any], path: str) -> dict[str, Array]:
-    """All that the manifest lists, in its order. `path` is that of the JSON file."""
+    """All that the manifest lists, but for an optimizer's state. `path` is that of the JSON file."""
     groups = document.get("weightsManifest")
     if not groups:
         raise FileError("it is a TensorFlow.js model that was saved without its weights.")
@@ -31,12 +56,13 @@ def read_tensors(document: dict[str, Any], path: str) -> dict[str, Array]:
         ]
         content, offset = _joined_shards(group["paths"], path, sum(sizes)), 0
         for entry, dtype, size in zip(group["weights"], dtypes, sizes, strict=True):
+            values = np.frombuffer(content, dtype, _count(entry), offset).reshape(entry["shape"])
+            offset += size
+            if entry.get("group") == "optimizer":
+                continue
             if entry["name"] in tensors:
                 raise FileError(f"the tensor {entry['name']} is listed twice.")
-            tensors[entry["name"]] = np.frombuffer(content[offset : offset + size], dtype).reshape(
-                entry["shape"]
-            )
-            offset += size
+            tensors[entry["name"]] = values.copy()  # which aligns it
     return tensors
 
 
@@ -81,8 +107,6 @@ def _joined_shards(names: list[str], model_path: str, size: int) -> bytes:
 
 
 def _expect_no_stand_in(name: str, head: bytes) -> None:
-    from mlp_eval.files.content import IMPOSTORS, signature_of
-
     if (kind := signature_of(head)) in ("html", "lfs"):
         raise FileError(f"its shard {name}: {IMPOSTORS[kind]}")
 

@@ -1,27 +1,65 @@
 """Where Keras keeps each layer's arrays. Every array is handed to one layer, or is known to be idle."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, NoReturn, Protocol
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError, listing
 from mlp_eval.weights.keras.config import Layer
 from mlp_eval.weights.keras.hdf5 import Hdf5, text
-from mlp_eval.weights.keras.settings import AUGMENTATIONS, NOISES
+from mlp_eval.weights.keras.settings import AUGMENTATIONS, BATCH_NORMS, MODELS, NOISES
 from mlp_eval.weights.tensors import refuse
 
 # The state of optimizers, metrics and random number generators.
 TRAINING_FOLDER = r"(^|/)_?(optimizer|\w*metrics|\w*loss_tracker|seed_generators?)/"
 RANDOM_STATE = r"(^|/)(StateVar|seed_generator_state)(_\d+)?(:\d+)?$"
 KERAS_1_ROLES = {"W": "kernel", "b": "bias", "running_mean": "moving_mean", "running_std": "moving_variance"}
+RENORM_ROLES = ("moving_stddev", "renorm_mean", "renorm_stddev")  # these serve in training alone
 
 
 class Variables(Protocol):
     def take(self, layer: Layer, roles: Sequence[str]) -> dict[str, Array]:
-        """The roles stand in the order in which Keras makes the variables. Layers ask as they run."""
+        """The roles stand in the order in which Keras makes the variables. Layers ask as they are listed."""
 
     def expect_all_used(self) -> None: ...
+
+
+class ArrayFile(Protocol):
+    @property
+    def paths(self) -> Collection[str]:
+        """Of its arrays, and of any folders."""
+
+    @property
+    def datasets(self) -> Collection[str]:
+        """The paths of its arrays."""
+
+    def array(self, path: str) -> Array: ...
+
+
+def with_arrays(layer: Layer, variables: Variables) -> Layer:
+    roles = _roles(layer)
+    arrays = variables.take(layer, roles) if roles else {}
+    return layer._replace(arrays=arrays, inner=[with_arrays(each, variables) for each in layer.inner])
+
+
+def _roles(layer: Layer) -> list[str]:
+    settings = layer.settings
+    learnt = [role for role, name in (("gamma", "scale"), ("beta", "center")) if settings.get(name, True)]
+    if layer.kind in BATCH_NORMS:
+        return [*learnt, "moving_mean", "moving_variance", *(RENORM_ROLES if settings.get("renorm") else ())]
+    match layer.kind:
+        case "Dense":
+            return ["kernel", "bias"] if settings.get("use_bias", settings.get("bias", True)) else ["kernel"]
+        case "Normalization" if settings.get("mean") is None:
+            return ["mean", "variance", "count"]
+        case "LayerNormalization":
+            return ["gamma"] if settings.get("rms_scaling") else learnt
+        case "RMSNormalization":
+            return ["scale"]
+        case "PReLU":
+            return ["alpha"]
+    return []
 
 
 def snake_case(kind: str) -> str:
@@ -34,18 +72,18 @@ def stem_and_number(name: str) -> tuple[str, int]:
     return (match[1], int(match[2])) if match else (name, 0)
 
 
-def _refuse_unused(path: str) -> NoReturn:
+def refuse_unused(path: str) -> NoReturn:
     refuse(f"The array {path}", "has no use that is understood")
 
 
-def _lacks(layer: Layer, what: str) -> FileError:
+def lacks(layer: Layer, what: str) -> FileError:
     return FileError(f"{layer.title} has no {what} in the file. Was the model saved before it was built?")
 
 
 RANDOM_FOLDERS = {snake_case(kind) for kind in NOISES | AUGMENTATIONS}
 
 
-def numbered_groups(file: Hdf5) -> dict[str, list[str]]:
+def numbered_groups(file: ArrayFile) -> dict[str, list[str]]:
     """For `.keras` and `.weights.h5` files: the paths of each layer's arrays, by the layer's own path.
 
     The arrays are `layers/dense_1/vars/0` and so on, where `dense` is the layer's class.
@@ -60,7 +98,7 @@ def numbered_groups(file: Hdf5) -> dict[str, list[str]]:
         if match and match[2] and path in datasets:
             groups.setdefault(match[1], {})[int(match[2])] = path
         elif path in datasets:
-            _refuse_unused(path)
+            refuse_unused(path)
         elif match:
             groups.setdefault(match[1], {})
     return {layer: [paths[number] for number in sorted(paths)] for layer, paths in groups.items()}
@@ -76,8 +114,9 @@ class NumberedVariables:
     Keras 2.12 and 2.13 count a layer twice if it has weights, which gives dense, dense_2, dense_4.
     """
 
-    def __init__(self, file: Hdf5) -> None:
+    def __init__(self, file: ArrayFile) -> None:
         self.file = file
+        self.shared: dict[int, dict[str, Array]] = {}  # only the first model that holds a layer stores it
         self.unused: dict[tuple[str, ...], list[list[str]]] = {}  # by the classes on the way to them
         groups = numbered_groups(file)
         places = {layer: list(map(stem_and_number, layer.split("/"))) for layer in groups if groups[layer]}
@@ -85,17 +124,27 @@ class NumberedVariables:
             self.unused.setdefault(tuple(stem for stem, _ in places[layer]), []).append(groups[layer])
 
     def take(self, layer: Layer, roles: Sequence[str]) -> dict[str, Array]:
-        way = tuple(part for each in (*layer.parents, layer) for part in ("layers", snake_case(each.kind)))
+        if layer.shared_id in self.shared:
+            return self.shared[layer.shared_id]
+        way = tuple(part for each in (*layer.parents, layer) for part in _folders(each))
         if not self.unused.get(way):
-            raise _lacks(layer, "arrays")
+            raise lacks(layer, "arrays")
         paths = self.unused[way].pop(0)
         if len(paths) != len(roles):
             refuse(layer.title, f"has {len(paths)} arrays, where its settings call for {listing(roles)}")
-        return dict(zip(roles, map(self.file.array, paths), strict=True))
+        arrays = dict(zip(roles, map(self.file.array, paths), strict=True))
+        if layer.shared_id is not None:
+            self.shared[layer.shared_id] = arrays
+        return arrays
 
     def expect_all_used(self) -> None:
         if paths := [path for groups in self.unused.values() for group in groups for path in group]:
-            _refuse_unused(paths[0])
+            refuse_unused(paths[0])
+
+
+def _folders(layer: Layer) -> tuple[str, ...]:
+    is_activation = layer.parents and layer.parents[-1].kind not in MODELS
+    return ("activation",) if is_activation else ("layers", snake_case(layer.kind))
 
 
 class Weight(NamedTuple):
@@ -115,7 +164,7 @@ def named_groups(file: Hdf5, root: str) -> dict[str, list[Weight]]:
     listed = {weight.path for weights in groups.values() for weight in weights}
     for path in file.datasets:
         if path not in listed and not re.search(f"^optimizer_weights/|{RANDOM_STATE}", path):
-            _refuse_unused(path)
+            refuse_unused(path)
     return {
         layer: [weight for weight in weights if not re.search(RANDOM_STATE, weight.path)]
         for layer, weights in groups.items()
@@ -161,13 +210,13 @@ class NamedVariables:
 
     def expect_all_used(self) -> None:
         if paths := [weight.path for group in self.unused.values() for weight in group]:
-            _refuse_unused(paths[0])
+            refuse_unused(paths[0])
 
 
 def _find(group: list[Weight], layer: Layer, role: str) -> Weight:
     fitting = [weight for weight in group if weight.role == role]
     if not fitting:
-        raise _lacks(layer, role)
+        raise lacks(layer, role)
     name, parent = re.escape(layer.name), re.escape(layer.parents[-1].name if layer.parents else "")
     # From the most exact to the least. TensorFlow 1 adds a number to a name that it has seen before.
     for owner in f"(.*/)?{parent}/{name}", name, f".*/{name}", rf"(.*/)?{name}_\d+", ".*":

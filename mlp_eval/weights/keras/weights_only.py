@@ -1,7 +1,7 @@
 """Files from `save_weights`. With no config, a layer shows only in its arrays and its default name."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import UsageError, listing
@@ -11,9 +11,16 @@ from mlp_eval.scaling import scale_question
 from mlp_eval.weights.builder import Builder, validated
 from mlp_eval.weights.choices import Choices, activation_question
 from mlp_eval.weights.keras.hdf5 import Hdf5, text
-from mlp_eval.weights.keras.layers import RENORM_ROLES, deviation
-from mlp_eval.weights.keras.settings import IDLE, MODELS, RESIZERS, SETTINGS
-from mlp_eval.weights.keras.variables import Weight, are_nameless, named_groups, snake_case, stem_and_number
+from mlp_eval.weights.keras.layers import deviation
+from mlp_eval.weights.keras.settings import ACTIVATION_SETTINGS, BATCH_NORMS, IDLE, MODELS, RESIZERS, SETTINGS
+from mlp_eval.weights.keras.variables import (
+    RENORM_ROLES,
+    Weight,
+    are_nameless,
+    named_groups,
+    snake_case,
+    stem_and_number,
+)
 from mlp_eval.weights.loose.arrange import arrange
 from mlp_eval.weights.loose.order import ask_for_order
 from mlp_eval.weights.tensors import refuse
@@ -31,14 +38,17 @@ ROLES: dict[tuple[int, ...], tuple[str, ...]] = {
     (0, 0, 0): ("mean", "variance", "count"),
 }
 USUAL_ROLES = {"moving_mean": "running_mean", "moving_variance": "running_var"}
-KNOWN_CLASSES = {snake_case(kind) for kind in SETTINGS.keys() - RESIZERS - {"TFOpLambda", "Exp"}}
+# What a chain may hold that options can describe.
+CHAIN_KINDS = {*IDLE, *MODELS, *BATCH_NORMS, *ACTIVATION_SETTINGS} - {"PReLU", "ThresholdedReLU"}
+CHAIN_KINDS |= {"Dense", "Normalization", "Rescaling", "Flatten", "Reshape"}
+KNOWN_CLASSES = set(map(snake_case, CHAIN_KINDS))
 IDLE_NAMES = "|".join((r"(\w+_)?input", *map(snake_case, (*IDLE, *MODELS, "Flatten", "Reshape", "Squeeze"))))
 SCALER_NAMES = ("rescaling", "normalization")
 # Where a file has only a layer's name, these default ones betray what cannot be followed.
 FOREIGN_NAMES = (
     r"lambda|add|subtract|multiply|average|maximum|minimum|dot|concatenate|merge|tf[._].*|.*pooling.*|permute"
     r"|masking|resizing|\w+_crop|cropping\dd|zero_padding\dd|up_sampling\dd|repeat_vector|unit_normalization"
-    r"|thresholded_re_lu|category_encoding|discretization|hashing|\w+_lookup"
+    r"|layer_normalization|thresholded_re_lu|category_encoding|discretization|hashing|\w+_lookup"
 )
 
 
@@ -83,7 +93,7 @@ def _named_layers(file: Hdf5, group_name: str, group: list[Weight]) -> list[Save
         # By their names, a batch norm's arrays are known even if it has no gamma or beta.
         roles = set(by_role) | ({"gamma", "beta"} if "moving_mean" in by_role else set())
         if len(by_role) < len(weights) or roles not in map(set, ROLES.values()):
-            refuse(f"The layer {name}, with {listing(list(by_role))},")
+            refuse(f"The layer {name}, with {listing(list(by_role))},", NEEDS_CONFIG)
         if "kernel" in by_role and by_role["kernel"].ndim > 2:
             refuse(f"The layer {name}, a convolution,")
         layers.append(SavedLayer(name, by_role))
@@ -101,7 +111,7 @@ def read_numbered(file: Hdf5, groups: dict[str, list[str]], choices: Choices) ->
         # Under `layers`, a group is named after its class. An author's own model names it as an attribute.
         is_class = parents[-1:] == ["layers"]
         if is_class and _stem(name) not in KNOWN_CLASSES:
-            refuse(f"The layer {name}")
+            _refuse_class(name)
         if array_paths:
             layers.append(_by_shapes(_counted(path), list(map(file.array, array_paths))))
         else:
@@ -182,8 +192,14 @@ def _telling_names(weightless: list[str]) -> list[str]:
     """Of the layers without arrays, those that are not idle. One that cannot be followed stops the run."""
     for name in weightless:
         if re.fullmatch(FOREIGN_NAMES, _stem(name)):
-            refuse(f"The layer {name}")
+            _refuse_class(name)
     return [name for name in weightless if not re.fullmatch(IDLE_NAMES, _stem(name))]
+
+
+def _refuse_class(name: str) -> NoReturn:
+    if _stem(name) in map(snake_case, SETTINGS.keys() - RESIZERS):
+        refuse(f"The layer {name}", NEEDS_CONFIG)
+    refuse(f"The layer {name}")
 
 
 def _with_hints(model: Model, weightless: list[str]) -> Model:
