@@ -96,7 +96,8 @@ def _input(entry: Entry) -> Input:
 
 def _setting(attribute: Entry) -> Any:
     """It is a dict whose one key tells the type."""
-    kind, value = next(iter(attribute.items()), ("", ""))
+    kind = next(iter(attribute), "")
+    value: Any = attribute.get(kind)
     match kind:
         case "list":
             return [_setting({key: each}) for key, members in value.items() for each in members]

@@ -10,7 +10,6 @@ from mlp_eval.weights.amounts import with_signs_of_amounts
 from mlp_eval.weights.builder import OUTPUTS, Builder
 from mlp_eval.weights.tensorflow.nodes import ANY_BATCH, Input, Node, Program, leading_to
 from mlp_eval.weights.tensorflow.rows import Batch, Rows, Tensor
-from mlp_eval.weights.tensorflow.trail import Trail
 from mlp_eval.weights.tensorflow.walker import UNDERSTOOD, Walker
 from mlp_eval.weights.tensors import refuse
 
@@ -25,7 +24,7 @@ def model_of(program: Program, part: str | None) -> Model:
             )
     name, given = _only_input(program.inputs, nodes)
     size, shape, input_shape = _shapes(name, given)
-    batch = Batch(Trail(builder := Builder()), size)
+    batch = Batch(builder := Builder(), size)
     rows = batch.of_input(shape)._replace(kind="whole" if given.is_whole else "real")
     walker = Walker(batch, {**program.constants, name: rows})
     for node in nodes:

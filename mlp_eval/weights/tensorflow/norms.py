@@ -10,11 +10,12 @@ def as_product(trail: Trail, step: Step, value: int, inverse: int) -> bool:
     if not (found := _inverse_root(trail, inverse)):
         return False
     squared, eps, gamma = found
-    if (factor := trail.multiple(value, squared)) is None:
-        return False
-    if (x := _centred(trail, squared)) is not None:
-        return trail.put("layer-norm", step.name, x, factor * gamma, eps=eps)
-    return trail.put("rms-norm", step.name, squared, factor * gamma, eps=eps)
+    line = trail.core(value)
+    x = _centred(trail, squared)
+    if x is not None and _centred(trail, line.source) == x and not line.offset.any():
+        return trail.put("layer-norm", step.name, x, line.factor * gamma, eps=eps)
+    factor = trail.multiple(value, squared)
+    return factor is not None and trail.put("rms-norm", step.name, squared, factor * gamma, eps=eps)
 
 
 def as_sum(trail: Trail, step: Step, first: int, second: int) -> bool:
@@ -41,11 +42,14 @@ def as_sum(trail: Trail, step: Step, first: int, second: int) -> bool:
 def _inverse_root(trail: Trail, value: int) -> tuple[int, float, Array] | None:
     """The x, eps and gamma of `gamma / sqrt(mean(x * x) + eps)`."""
     outer = trail.core(value)
-    root = trail.read_by("reciprocal", outer.source)
+    repeated = trail.read_by("select", outer.source) if outer.factor.size > 1 else ()  # once for each unit
+    root = trail.read_by("reciprocal", *(repeated or [outer.source]))
     if not root or outer.offset.any() or not (total := trail.read_by("sqrt", *root)):
         return None
     line = trail.core(*total)
-    (variance,) = trail.read_by("relu", line.source) or (line.source,)
+    variance = line.source
+    for _ in range(2):  # a floor at zero, which a converter may also fuse into the step before
+        (variance,) = trail.read_by("relu", variance) or (variance,)
     # Newer releases take off the square of a centred value's mean, which is zero but for rounding.
     if pair := trail.read_by("subtract", variance):
         rest = trail.read_by("square", pair[1])

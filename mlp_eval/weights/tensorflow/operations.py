@@ -11,6 +11,7 @@ from mlp_eval.weights.arithmetic import Value, combine
 from mlp_eval.weights.builder import Affine
 from mlp_eval.weights.tensorflow import spelled
 from mlp_eval.weights.tensorflow.rows import Batch, Rows, Tensor
+from mlp_eval.weights.tensorflow.trail import Trail
 from mlp_eval.weights.tensors import refuse
 
 SMALLEST_LENGTH = 1e-6  # that TensorFlow Lite's L2_NORMALIZATION divides by
@@ -59,16 +60,17 @@ class Steps:
         for step in steps:
             if isinstance(step, str):
                 self.builder.add(step, self.title, **parameters)
-                spelled.simplify(self.batch.trail)
+                spelled.simplify(Trail(self.builder))
             else:
                 self.builder.add_affine(Affine(self.title, *(np.array(part, float) for part in step)))
         return self._current(result)
 
     def pair(self, kind: str, left: Tensor, right: Tensor) -> Rows:
         operands, result = self.batch.aligned(self.title, [left, right])
-        combine(self.builder, kind, self.title, *operands)
+        # Ahead of the layers, the name stands in the report for the model's own scaling.
+        combine(self.builder, kind, self.title if self.builder.dense_steps else kind, *operands)
         if all(isinstance(each, Value) for each in operands):
-            spelled.simplify(self.batch.trail)
+            spelled.simplify(Trail(self.builder))
         return self._current(result)
 
     def add_all(self, total: Tensor, *others: Tensor) -> Tensor:
@@ -95,7 +97,7 @@ class Steps:
         operands, result = self.batch.aligned(self.title, [signs, above, below])
         values = [each.number for each in operands if isinstance(each, Value)]
         is_alike = len(values) == 3 and signs.marks.shape == result.marks.shape and signs.kind == "sign"
-        if not is_alike or not spelled.choose(self.batch.trail, self.title, *values):
+        if not is_alike or not spelled.choose(Trail(self.builder), self.title, *values):
             refuse(self.title, "chooses between values in a way that is no supported activation")
         return self._current(result)
 

@@ -13,7 +13,7 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.files import limits
 from mlp_eval.weights.arithmetic import Operand, Value
-from mlp_eval.weights.tensorflow.trail import Trail
+from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.tensors import refuse
 
 ROW = 1 << 32  # a mark is row * ROW + unit
@@ -40,8 +40,8 @@ def cells(tensor: Tensor) -> Array:
 class Batch:
     """Where a method takes a `title`, that names the operation for a refusal."""
 
-    def __init__(self, trail: Trail, size: int) -> None:
-        self.trail, self.builder, self.size = trail, trail.builder, size
+    def __init__(self, builder: Builder, size: int) -> None:
+        self.builder, self.size = builder, size
         self._spent = 0
         self._selections: dict[tuple[int, bytes], Value] = {}
 
@@ -126,8 +126,6 @@ class Batch:
         if (key := (tensor.number, units.tobytes())) not in self._selections:
             self.builder.join("select", title, [tensor.number], columns=units)
             self._selections[key] = Value(self.builder.current)
-            if tensor.width == 1:
-                self.trail.spread.add(self.builder.current)
         return self._selections[key]
 
 

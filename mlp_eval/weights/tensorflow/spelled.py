@@ -12,6 +12,7 @@ from mlp_eval.weights.tensorflow import norms
 from mlp_eval.weights.tensorflow.trail import Trail, is_close
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+GELU_CUBIC = 0.044715
 
 
 def simplify(trail: Trail) -> None:
@@ -25,9 +26,11 @@ def simplify(trail: Trail) -> None:
     elif step.operation in ("multiply", "add", "subtract"):
         for first, second in permutations(step.inputs):
             if step.operation == "multiply":
-                is_found = _gate(trail, step, first, second) or norms.as_product(trail, step, first, second)
+                is_found = any(
+                    rule(trail, step, first, second) for rule in (_gate, _tanh_gate, norms.as_product)
+                )
             else:
-                is_found = norms.as_sum(trail, step, first, second)
+                is_found = _prelu(trail, step, first, second) or norms.as_sum(trail, step, first, second)
             if is_found:
                 return
 
@@ -59,8 +62,9 @@ def _logarithm_or_exponential(trail: Trail, step: Step) -> None:
             trail.put("log-softmax", name, *x)
     elif x := trail.read_by("log-softmax", inner):
         trail.put("softmax", name, *x)
-    elif trail.read_by("clip", line.source) and not line.offset.any() and (line.factor > 0).all():
-        if (trail.step(line.source).parameters["high"] <= 0).all():  # as in CELU
+    elif trail.read_by("clip", line.source):
+        is_capped = (trail.step(line.source).parameters["high"] <= 0).all()
+        if is_capped and not line.offset.any() and (line.factor > 0).all():  # as in CELU
             trail.put("elu", name, inner, offset=1, alpha=1.0)
 
 
@@ -87,11 +91,37 @@ def _gate(trail: Trail, step: Step, linear: int, gate: int) -> bool:
         for sign in (1, -1) if function.operation == "erf" else ():
             if inner.equals(sign * math.sqrt(0.5), 0) and is_close(line.offset, sign * line.factor):
                 return trail.put("gelu", step.name, x, factor * 2 * sign)
-    softened = trail.read_by("tanh", line.source)
-    for x in trail.read_by("softplus", *softened) if softened and not line.offset.any() else ():
-        if (factor := trail.multiple(linear, x)) is not None:
-            return trail.put("mish", step.name, x, factor * line.factor)
     return False
+
+
+def _tanh_gate(trail: Trail, step: Step, linear: int, gate: int) -> bool:
+    line = trail.core(gate)
+    if not (argument := trail.read_by("tanh", line.source)):
+        return False
+    for x in trail.read_by("softplus", *argument):
+        if (factor := trail.multiple(linear, x)) is not None and not line.offset.any():
+            return trail.put("mish", step.name, x, factor * line.factor)
+    inner = trail.core(*argument)
+    if not inner.equals(math.sqrt(2 / math.pi), 0) or not is_close(line.offset, line.factor):
+        return False
+    for x, cubic in permutations(trail.read_by("add", inner.source), 2):
+        factor, cube = trail.multiple(linear, x), trail.core(cubic)
+        if factor is not None and trail.read_by("power", cube.source) == (x,):
+            exponent = trail.step(cube.source).parameters["exponent"]
+            if cube.equals(GELU_CUBIC, 0) and (exponent == 3).all():
+                return trail.put("gelu-tanh", step.name, x, 2 * factor * line.factor)
+    return False
+
+
+def _prelu(trail: Trail, step: Step, upper: int, lower: int) -> bool:
+    """`relu(x) - slopes * relu(-x)`"""
+    line = trail.core(lower)
+    x, negated = trail.read_by("relu", upper), trail.read_by("relu", line.source)
+    if step.operation != "add" or not x or not negated or line.offset.any():
+        return False
+    if (sign := trail.multiple(*negated, *x)) is None or not is_close(sign, -1):
+        return False
+    return trail.put("prelu", step.name, *x, slopes=-line.factor)
 
 
 def _is_elu(trail: Trail, value: int, x: int) -> bool:

@@ -30,7 +30,6 @@ def is_close(values: Array | float, others: Array | float) -> bool:
 class Trail:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.spread: set[int] = set()  # the values that only repeat a single unit
 
     def step(self, value: int) -> Step:
         return self.builder.steps[value - 1]
@@ -46,8 +45,9 @@ class Trail:
             step = self.step(last.source)
             if step.operation == "affine":
                 factor, offset = step.parameters["factor"], step.parameters["offset"]
-            elif last.source in self.spread:
-                factor, offset = np.ones(1), np.zeros(1)
+            elif step.operation == "scale":
+                factor = 1 / step.parameters["divisor"]
+                offset = -step.parameters["shift"] * factor
             else:
                 break
             lines.append(Line(step.inputs[0], last.factor * factor, last.offset + last.factor * offset))
@@ -69,7 +69,7 @@ class Trail:
         x: int,
         factor: Array | float = 1,
         offset: Array | float = 0,
-        **parameters: float,
+        **parameters: Array | float,
     ) -> bool:
         """Adds `operation(x) * factor + offset`. The result tells a rule's caller that it applied."""
         self.builder.join(operation, name, [x], **parameters)
