@@ -126,7 +126,7 @@ def test_a_key_of_deeply_nested_tuples_does_not_crash():
         (b"", "empty"),
         (b"some notes", "none of the formats"),
         (b"\x08\x01\x12\xb0\x02\n", "TensorFlow SavedModel"),
-        (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b"\x1c\0\0\0TFL3", "cut short"),
         (b'{"modelTopology": {}}', "TensorFlow.js"),
         (b'{"class_name": "Sequential", "config": {"shape": [1, 4]}}', "describes a Keras model"),
         (b"MATLAB 5.0 MAT-file\0", "MATLAB"),
