@@ -162,7 +162,7 @@ def test_a_folder_with_one_model_is_that_file(cli):
     assert (Path(model.source), model.class_names) == (Path("net/first.npz"), ("a", "b", "c"))
     cli("convert-weights net --activation relu").fails(2, "records tanh")
     cli("convert-weights net -o net/config.json --force", STATED).fails(2, "in use")
-    np.savez("net/second.npz", **named(LAYERS))
+    np.savez("net/second.npz", W1=LAYERS[0][0], W2=LAYERS[1][0])
     cli("convert-weights net", STATED).fails(2, "first.npz, second.npz")
     cli("evaluate --weights net/first.npz --weights net/second.npz").fails(2, "compare")
 

@@ -18,7 +18,7 @@ from mlp_eval.files.faults import extra
 from mlp_eval.files.records import Record
 
 SCRIPT = os.path.join(os.path.dirname(__file__), "matlab_process.py")
-HEADER_BYTES = 128
+HEADER_BYTES, HDF5_START = 128, 512
 COMPRESSED = 15  # the type of a variable that zlib has packed
 MEMORY_OF_LIBRARIES = 1 << 30
 MEMORY_PER_UNPACKED_BYTE = 5
@@ -31,7 +31,7 @@ def loads(content: bytes) -> dict[str, Any]:
     """A single number comes back as a matrix of one row and one column, as MATLAB has it."""
     if content.startswith(b"#"):
         return _read_octave_text(content.decode(errors="replace"))
-    is_hdf5 = content.startswith(b"MATLAB 7.3")
+    is_hdf5 = content.startswith(b"\x89HDF", HDF5_START)
     library, extra_name = ("h5py", "keras") if is_hdf5 else ("scipy", "matlab")
     with extra(extra_name, "reading this MATLAB file"):
         if not find_spec(library):  # importing it here too would double the time

@@ -36,14 +36,19 @@ def _array(values: Any) -> Any:
 
 
 def read_version_5(content: bytes, budget: Budget) -> dict[str, Any]:
-    from scipy.io import loadmat
+    from scipy.io.matlab import loadmat, varmats_from_mat
 
-    # MATLAB stores whole numbers in the smallest type, whatever their class. A zero bias is not quantised.
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")  # SciPy only warns of a variable that it skips or makes real
-        warnings.filterwarnings("ignore", 'Duplicate variable name "None"')  # which every object has
-        variables = loadmat(io.BytesIO(content), mat_dtype=True)
-    return {name: _plain(value, budget) for name, value in variables.items() if not name.startswith("__")}
+    warnings.simplefilter("error")  # SciPy only warns of a variable that it skips or makes real
+    variables = {}
+    # One at a time, since SciPy calls every object None, and would keep only the last.
+    for _, file in varmats_from_mat(io.BytesIO(content)):
+        # MATLAB stores whole numbers in the smallest type, whatever their class. A zero bias is no integer.
+        for name, value in loadmat(file, mat_dtype=True).items():
+            if name == "None" and value.dtype.names:
+                name = value.flat[0][0].decode("latin-1")
+            if not name.startswith("__"):
+                variables[name] = _plain(value, budget)
+    return variables
 
 
 def _plain(value: Any, budget: Budget) -> Any:

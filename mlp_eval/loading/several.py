@@ -58,7 +58,9 @@ def _read_with_code(path: str, own: ModelOptions, shared: ModelOptions) -> tuple
         return _read_as_needed(
             path, own._replace(choices=own.choices._replace(code=shared.choices.code)), shared
         )
-    except FileError:
+    except MissingFacts:
+        raise
+    except (FileError, UsageError):
         stated = _given(shared.statements) | _given(own.statements)
         if not plain or _open_structure(plain[0]) - stated.keys():
             raise

@@ -48,7 +48,7 @@ def source_of(paths: str | Sequence[str]) -> str:
 
 def files_in_use(path: str) -> list[str]:
     """Those that reading a file or a folder rests on."""
-    if not os.path.isdir(path):
+    if not (os.path.isdir(path) or path.endswith(".json")):
         return [path]
     from mlp_eval.weights.several import folders
 

@@ -12,9 +12,10 @@ from mlp_eval.files import limits
 from mlp_eval.files.content import HEAD_BYTES
 
 ROW_OF_NUMBERS = (
-    rb"(?m)^(\xef\xbb\xbf)?[ \t\[\"]*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?(\r?$|[,;\t\]\"]| +[-+.\d\r\n])"
+    rb"(?m)(^|\r|\xef\xbb\xbf)[ \t\[\"]*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?($|[\r,;\t\]\"]| +[-+.\d\r\n])"
 )
-SURE_COUNT = 3  # no weights run 0, 1, 2
+COMMENT = r"%|#(?![A-Z/0]+[!?]|N/A)"  # but not a spreadsheet's error, such as #DIV/0!
+SURE_COUNT = 3  # no trained weights run 0, 1, 2
 
 
 def has_numbers(content: bytes) -> bool:
@@ -29,7 +30,7 @@ def read(content: bytes) -> Array:
         line.replace('"', "").strip(" []") for line in content.decode("utf-8-sig", "replace").splitlines()
     )
     filled = (line for line in every_line if line.strip(",;\t "))
-    lines = list(dropwhile(lambda line: line.startswith(("#", "%")), filled))
+    lines = list(dropwhile(lambda line: re.match(COMMENT, line), filled))
     if not lines:
         raise FileError("it holds no numbers.")
     shape = re.fullmatch(r"(\d+)[,;\t ]+(\d+)", lines[0])  # as programs in C put it first
@@ -59,7 +60,11 @@ def _without_numbering(lines: list[str], separator: str | None) -> list[str]:
         names = header[-(len(cells(rest[0])) - 1) :]
         if _are_places(names) and _are_places([row.split(separator, 1)[0].strip() for row in rest]):
             return without_first_cells(rest)
-    if rest and _is_numbering(header, chain.from_iterable(map(cells, rest))):
+    if (
+        rest
+        and len(header) == len(cells(rest[0]))
+        and _is_numbering(header, chain.from_iterable(map(cells, rest)))
+    ):
         return rest
     others = chain.from_iterable(cells(line)[1:] for line in lines)
     has_index = len(header) > 1 and _is_numbering(
@@ -81,9 +86,10 @@ def _is_numbering(names: list[str], others: Iterable[str]) -> bool:
     """A lone 0 may be a weight, unless all the weights are written with a decimal mark."""
     if not _are_places(names):
         return False
-    if len(names) >= SURE_COUNT or not names[0].isdecimal():
+    if not names[0].isdecimal():
         return True
-    return names[0] == "0" and not any(cell.lstrip("-").isdecimal() for cell in others)
+    are_whole = (cell.strip().lstrip("-").isdecimal() for cell in others)
+    return not all(are_whole) if len(names) >= SURE_COUNT else names[0] == "0" and not any(are_whole)
 
 
 def _numbers(rows: list[str], separator: str | None) -> Array:

@@ -14,7 +14,7 @@ from mlp_eval.weights import text_matrix, unread
 from mlp_eval.weights.loose.entries import says, says_only
 from mlp_eval.weights.loose.naming import PARAMETER_NAME, role_of, words
 from mlp_eval.weights.loose.topics import RESULTS
-from mlp_eval.weights.several.pieces import Piece, Reader
+from mlp_eval.weights.several.pieces import Piece, Reader, models_without_biases
 
 CONFIG = "config.json"
 NEVER_ARRAYS = r"(?i)^[.~]|\.(pyc?|ipynb|m|r|jl|c|cpp|h|java|js|sh|md|rst|tex|log|ya?ml|toml|zip|pdf|svg)$"
@@ -53,6 +53,8 @@ def survey(folder: str, read: Reader) -> Folder:
                 models.append(piece)
             else:
                 unreadable.append(piece)
+    if len(unbiased := models_without_biases(named)) > 1:
+        models, named = models + unbiased, [piece for piece in named if piece not in unbiased]
     if models:
         return Folder(_only_model(folder, models, named), [], [])
     if not named:
@@ -137,8 +139,14 @@ def _without_copies(pieces: list[Piece]) -> list[Piece]:
     return [piece for piece in pieces if not is_copy(piece)]
 
 
-def files_in_use(folder: str, read: Reader) -> list[str]:
-    found = survey(folder, read)
-    unsurveyed = (name for name in os.listdir(folder) if name == CONFIG or re.fullmatch(SHARD, name))
+def files_in_use(path: str, read: Reader) -> list[str]:
+    """Of a folder, or of a JSON file that may have shards beside it."""
+    if not os.path.isdir(path):
+        return [path, *_shards(os.path.dirname(path))]
+    found = survey(path, read)
     paths = [found.model_file] if found.model_file else [piece.path for piece in found.pieces + found.others]
-    return paths + [os.path.join(folder, name) for name in unsurveyed]
+    return [*paths, os.path.join(path, CONFIG), *_shards(path)]
+
+
+def _shards(folder: str) -> list[str]:
+    return [os.path.join(folder, name) for name in os.listdir(folder or ".") if re.fullmatch(SHARD, name)]

@@ -10,22 +10,22 @@ from mlp_eval.model import Model
 from mlp_eval.weights.choices import Choices
 from mlp_eval.weights.loose.naming import is_vector
 from mlp_eval.weights.loose.tree import read_tree
-from mlp_eval.weights.several.pieces import Piece, has_labels
+from mlp_eval.weights.several.pieces import Piece, has_labels, models_without_biases
 
 RENAME = "Name the files W1, b1, W2, b2 and so on."
 
 
 def from_files(pieces: list[Piece], choices: Choices) -> Model:
     """The user named each of these, so each is used."""
-    whole = [piece.path for piece in pieces if piece.is_whole_model]
-    lists = [piece.path for piece in pieces if piece.roles.count("weight") > 1]
-    if len(models := whole if len(whole) > 1 else lists) > 1:
+    unbiased = models_without_biases(pieces)
+    models = [piece.path for piece in pieces if piece.is_whole_model or piece in unbiased]
+    if len(models) > 1:
         raise UsageError(
             f"{listing(models)} are each a whole model, but several --weights are the files of one. "
             "To score two models, use `compare`."
         )
-    if whole:
-        raise UsageError(f"{whole[0]} is a whole model. Name it alone; a saved scaler goes in --preprocess.")
+    if any(piece.is_whole_model for piece in pieces):
+        raise UsageError(f"{models[0]} is a whole model. Name it alone; a saved scaler goes in --preprocess.")
     if not any(piece.is_named for piece in pieces) and not _are_numbered(pieces):
         _expect_plain_arrays(pieces)
         return read_tree([piece.array for piece in pieces], choices)

@@ -107,3 +107,10 @@ class Piece:
     def is_about_inputs(self) -> bool:
         """Such as `mean.npy`. It counts as it would beside the arrays in a single file."""
         return says((self.stem,), f"{STATISTICS}|{SCALINGS}|{THRESHOLDS}")
+
+
+def models_without_biases(pieces: list[Piece]) -> list[Piece]:
+    """Those that hold several layers' weights, where no other file has biases for them."""
+    if any(set(piece.roles) == {"bias"} for piece in pieces):
+        return []
+    return [piece for piece in pieces if piece.roles.count("weight") > 1]
