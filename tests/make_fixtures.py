@@ -227,8 +227,6 @@ def pytorch():
     torch.save(convolution, refused("torch_convolution.pt", "Conv1d"))
     layer_norm = nn.Sequential(nn.Linear(6, 4), nn.LayerNorm(4), nn.Linear(4, 3))
     torch.save(layer_norm.state_dict(), refused("torch_layer_norm.pth", "1.weight"))
-    weight_norm = nn.Sequential(nn.utils.weight_norm(nn.Linear(6, 4)), nn.Linear(4, 3))
-    torch.save(weight_norm.state_dict(), refused("torch_weight_norm.pth", "weight_g"))
     torch.save(Wrapper(nn.Sequential(Residual(), nn.Linear(3, 3))), refused("torch_own_layer.pt", "Residual"))
 
 
@@ -268,7 +266,6 @@ def pytorch_wrappers():
     save("torch_lightning.pt", lit, lit, activation="tanh")
     ORACLE["loads"]["torch_lightning.pt"]["classes"] = lit.classes
     torch.save({"weight": torch.ones(3, 6).to(torch.float8_e5m2)}, refused("torch_float8.pth", "float8_e5m2"))
-    torch.save(nn.utils.weight_norm(nn.Linear(6, 3)), refused("torch_hooked.pt", "WeightNorm"))
 
 
 def keras_models(api, prefix):

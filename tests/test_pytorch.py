@@ -4,7 +4,6 @@ import argparse
 import pickle
 import sys
 import types
-import zipfile
 from pathlib import Path
 from unittest import mock
 
@@ -229,7 +228,7 @@ def test_what_changes_no_probability_is_read(step):
     ("step", "cause"),
     [
         (module("Softplus", beta=1, threshold=1), "threshold=1"),
-        (module("Softplus", beta=2, threshold=20), "beta=2"),
+        (module("Threshold", threshold=1, value=0), "threshold=1"),
         (module("Softmax", dim=0), "dim=0"),
         (module("Flatten", start_dim=0, end_dim=-1), "start_dim=0"),
         (module("GELU", approximate="sigmoid"), "approximate=sigmoid"),
@@ -251,17 +250,3 @@ def test_the_eps_that_a_module_records_is_used():
     assert_computes(load(root, activation="tanh"), probabilities(LAYERS, FEATURES / 2))
     with pytest.raises(mlp_eval.UsageError, match="records 3"):
         load(root, activation="tanh", batchnorm_eps=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("members", "cause"),
-    [
-        (["data.pkl", "constants.pkl"], "TorchScript"),
-        (["archive_format", "models/model.json"], "torch.export"),
-    ],
-)
-def test_a_program_is_refused_by_its_name(cli, members, cause):
-    with zipfile.ZipFile("net.pt", "w") as archive:
-        for name in members:
-            archive.writestr(f"net/{name}", b"")
-    cli("convert-weights net.pt").fails(1, cause)

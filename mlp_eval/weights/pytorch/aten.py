@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlp_eval.weights.pytorch import functions
 from mlp_eval.weights.pytorch.pointwise import combined, scaled
 from mlp_eval.weights.pytorch.tracing import Traced, known
@@ -31,7 +33,9 @@ def _compare(is_swapped: bool, is_negated: bool, x: Traced, other: Any) -> Compa
     return Comparison(scaled(excess, -1 if is_swapped else 1), is_negated)
 
 
-def _where(condition: Any, options: dict[str, Any]) -> Traced:
+def _where(condition: Any, options: dict[str, Any]) -> Any:
+    if isinstance(condition, np.ndarray):
+        return functions.call("where", [condition, options["self"], options["other"]], {})
     if not isinstance(known(condition), Comparison):
         raise Unfollowed("has a condition that is not supported")
     above, below = (known(options[name]) for name in ("self", "other")[:: -1 if condition.is_negated else 1])

@@ -16,7 +16,8 @@ from mlp_eval.graph.steps import Graph
 from mlp_eval.graph.transforms import Unfit
 from mlp_eval.weights.loose.state_dicts import weight_normed
 from mlp_eval.weights.pytorch import pointwise
-from mlp_eval.weights.pytorch.tracing import Trace, constant, known, listed, number, whole
+from mlp_eval.weights.pytorch.rowwise import norm_order
+from mlp_eval.weights.pytorch.tracing import ROWS, Trace, constant, known, listed, number, whole
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed
 from mlp_eval.weights.pytorch.views import DOUBLES, FLOATS, cast_types
 
@@ -61,6 +62,11 @@ def _extreme(function: Any, x: Any, other: Any = None) -> Any:
     return function.reduce(constant(x), axis=None) if other is None else _pair(function, x, other)
 
 
+def _chosen(condition: Array, x: Array, other: Array) -> Array:
+    _expect_small(np.broadcast_shapes(condition.shape, x.shape, other.shape), condition, x, other)
+    return np.where(condition, x, other)
+
+
 def _matmul(x: Any, other: Any) -> Any:
     left, right = constant(x), constant(other)
     if max(left.ndim, right.ndim) > 2 or left.shape[-1:] != right.shape[:1]:
@@ -89,18 +95,25 @@ def _reduced(function: Any, x: Any, dim: Any = None, keepdim: Any = False) -> An
     return function(constant(x), axis=_axes(dim), keepdims=bool(keepdim))
 
 
-def _spread(function: Any, x: Any, dim: Any = None, unbiased: Any = True, keepdim: Any = False) -> Any:
-    return _reduced(partial(function, ddof=number(unbiased)), x, dim, keepdim)
+def _spread(
+    function: Any,
+    x: Any,
+    dim: Any = None,
+    unbiased: Any = True,
+    keepdim: Any = False,
+    *,
+    correction: Any = None,
+) -> Any:
+    lost = number(unbiased if correction is None else correction)
+    return _reduced(partial(function, ddof=lost), x, dim, keepdim)
 
 
 def _norm(x: Any, p: Any = None, dim: Any = None, keepdim: Any = False) -> Any:
-    order = 2 if p is None else number(p)
-    if not 0 < order < math.inf or (p is not None and len(listed(dim)) > 1):
-        raise TypeError
+    order = norm_order(p, dim)
     return _reduced(np.sum, abs(constant(x)) ** order, dim, keepdim) ** (1 / order)
 
 
-def _softmax(x: Any, dim: Any, dtype: None = None) -> Any:
+def _softmax(x: Any, dim: Any) -> Any:
     powers = np.exp(constant(x) - _reduced(np.max, x, whole(dim), keepdim=True))
     return powers / _reduced(np.sum, powers, dim, keepdim=True)
 
@@ -159,6 +172,13 @@ def _flatten(x: Array, start_dim: Any = 0, end_dim: Any = -1) -> Array:
 
 def _squeeze(x: Array, dim: Any = None) -> Array:
     return x.squeeze(None if dim is None else tuple(axis for axis in _axes(dim) if x.shape[axis] == 1))
+
+
+def _expand(x: Array, *sizes: Any, implicit: Any = False) -> Array:
+    """A constant is the same for every row of a batch, so one row stands for them all."""
+    shape = [1 if size is ROWS or size == -1 else whole(size) for size in listed(sizes)]
+    _expect_small(np.broadcast_shapes(x.shape, shape), x)
+    return np.broadcast_to(x, np.broadcast_shapes(x.shape, shape))
 
 
 def _cat(tensors: Any, dim: Any = 0) -> Array:
@@ -226,10 +246,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "flatten": _flatten,
     "squeeze": _squeeze,
     "unsqueeze": lambda x, dim: np.expand_dims(constant(x), whole(dim)),
-    "expand_as": lambda x, other: np.broadcast_to(x, other.shape) if isinstance(other, np.ndarray) else x,
+    "expand_as": lambda x, other: _expand(x, known(other).shape),
+    "expand": _expand,
     "cat": _cat,
     "getitem": _getitem,
     "select": lambda x, dim, index: constant(x).take(whole(index), whole(dim)),
+    "slice": lambda x, dim=0, start=None, end=None, step=1: x[
+        (*[slice(None)] * (dim % x.ndim), slice(start, end, step))
+    ],
+    "where": lambda condition, x, other: _pair(partial(_chosen, constant(condition)), x, other),
     "size": lambda x, dim=None: constant(x).shape if dim is None else constant(x).shape[whole(dim)],
     "dim": lambda x: constant(x).ndim,
     "numel": lambda x: constant(x).size,

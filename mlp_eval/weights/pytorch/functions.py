@@ -1,7 +1,7 @@
 """PyTorch's functions and tensor methods by name, for every reader that follows a forward()."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -34,6 +34,7 @@ SYNONYMS = {
         "sigmoid": "expit special_expit",
         "split": "split_with_sizes",
         "sub": "subtract",
+        "t": "numpy_T",
         "view": "reshape _unsafe_view",
         "view_as": "reshape_as",
     }.items()
@@ -44,6 +45,7 @@ KEYWORDS = {
     "keepdims": "keepdim",
     "train": "training",
     "ord": "p",
+    "vec": "other",
     "split_sizes": "split_size",
     "mat2": "other",
     "split_size_or_sections": "split_size",
@@ -65,24 +67,29 @@ def knows(name: str) -> bool:
 def call(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     """The result: a traced tensor if any argument is one, and otherwise what NumPy computes."""
     usual = _usual(name)
-    options = {key if usual == "addmm" else KEYWORDS.get(key, key): value for key, value in keywords.items()}
+    options = {
+        key if usual == "addmm" else KEYWORDS.get(key, key): value
+        for key, value in keywords.items()
+        if key != "_stacklevel" and not (key in ("out", "dtype") and value is None)
+    }
     if not arguments and "input" in options:
         arguments = [options.pop("input")]
     if usual in TAKE_A_LIST:
         arguments = [*arguments, *(options.pop(key) for key in ("size", "shape", "dims") if key in options)]
     is_in_place = name.endswith("_") and usual not in ("requires_grad", "detach")
     first = known(arguments[0]) if arguments else None
-    is_of_data = _holds_data([*arguments, *options.values()])
+    is_of_data = any(isinstance(part, Traced) for part in _parts(arguments, options))
     if not isinstance(first, Traced) and usual in ("type_as", "expand_as", "to"):
         is_of_data = False  # the data give only their type or their shape
+    if not is_of_data and usual not in constants.FUNCTIONS:
+        _expect_known(arguments, options)  # what is not known is most likely the data
     function = _function(name, usual, is_of_data)
     try:
         with np.errstate(all="ignore"):
             result = function(*arguments, **options)
         inplace = is_in_place or _signature(function).bind(*arguments, **options).arguments.get("inplace")
     except WRONG_ARGUMENTS:
-        for argument in (*arguments, *options.values()):
-            known(argument)
+        _expect_known(arguments, options)
         raise Unfollowed("has arguments that are not understood") from None
     if isinstance(inplace, Unknown):
         if isinstance(first, Traced) and result.value != first.value:
@@ -117,9 +124,15 @@ def _usual(name: str) -> str:
     return SYNONYMS.get(bare, bare)
 
 
-def _holds_data(arguments: Sequence[Any]) -> bool:
-    lists = (each if isinstance(each, (list, tuple)) else [each] for each in arguments)
-    return any(isinstance(part, Traced) for parts in lists for part in parts)
+def _parts(arguments: Sequence[Any], options: Mapping[str, Any]) -> Iterator[Any]:
+    for argument in *arguments, *options.values():
+        yield from argument if isinstance(argument, (list, tuple)) else [argument]
+
+
+def _expect_known(arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
+    for part in _parts(arguments, options):
+        if isinstance(part, Unknown):
+            raise Unfollowed(part)
 
 
 def _function(name: str, usual: str, is_of_data: bool) -> Callable[..., Any]:

@@ -118,7 +118,7 @@ def _chain_on_trust(root: Module, sequence: list[Module]) -> Model | None:
         return None
     model = chain(sequence)
     if not is_plain_chain(model.graph):
-        return model.asking(structure_question(f"the forward() of {root.record.kind} is not in the file"))
+        refuse(root.title, f"holds more than a plain chain, and {ONLY_IN_CODE}")
     model = model._replace(is_chain_on_trust=True)
     hidden = [str(found[0] if found else IDENTITY) for found in model.graph.activations()[:-1]]
     if not hidden:

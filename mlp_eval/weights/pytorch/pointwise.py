@@ -121,7 +121,7 @@ def _softplus(x: Traced, beta: Any = 1.0, threshold: Any = 20.0) -> Traced:
 
 def _threshold(x: Traced, threshold: Any, value: Any, inplace: Any = False) -> Traced:
     if number(threshold) != number(value):
-        raise Unfollowed(f"jumps from {value} to {threshold}, which is not supported")
+        raise Unfollowed("jumps at its threshold, which is not supported")
     return clamp(x, value)
 
 

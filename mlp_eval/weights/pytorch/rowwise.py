@@ -155,19 +155,22 @@ def _var(
     return scaled(_mean(squares, dim, keepdim), x.width / count)
 
 
-def _norm(x: Traced, p: Any = None, dim: Any = None, keepdim: Any = False, *, dtype: Any = None) -> Traced:
-    order = 2 if p is None or (isinstance(p, str) and p == "fro") else number(p)
-    if not 0 < order < math.inf or len(listed(dim)) > 1:
+def norm_order(p: Any, dim: Any) -> float:
+    """Over two axes, an order may name a norm of matrices."""
+    if p is None or (isinstance(p, str) and p == "fro"):
+        return 2
+    if not 0 < number(p) < math.inf or len(listed(dim)) > 1:
         raise Unfollowed("takes a kind of norm that is not supported")
+    return number(p)
+
+
+def _norm(x: Traced, p: Any = None, dim: Any = None, keepdim: Any = False, *, dtype: Any = None) -> Traced:
+    order = norm_order(p, dim)
     powers = combined("power", x if order == 2 else x.then("abs"), order)
     return combined("power", _sum(powers, dim, keepdim, dtype=dtype), 1 / order)
 
 
-def _normalize(
-    x: Traced, p: Any = 2.0, dim: Any = 1, eps: Any = USUAL_NORMALIZE_EPS, out: None = None
-) -> Traced:
-    if out is not None:
-        raise Unfollowed("writes into another tensor")
+def _normalize(x: Traced, p: Any = 2.0, dim: Any = 1, eps: Any = USUAL_NORMALIZE_EPS) -> Traced:
     if number(p) in (1, 2, math.inf) and number(eps) <= USUAL_NORMALIZE_EPS:
         return _along(x, dim).then("normalize", order=number(p))
     return combined("divide", x, clamp(_norm(x, p, dim, keepdim=True), eps))

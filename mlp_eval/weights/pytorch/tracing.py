@@ -81,7 +81,7 @@ def _expect_no_reworked_probabilities(steps: list[Step]) -> None:
     if steps and steps[-1].operation not in ("softmax", "sigmoid") and steps[-1].output in bounds:
         low, high = bounds[steps[-1].output]
         if low >= 0 and high <= 1.001:
-            refuse(steps[-1].name, "works on probabilities after the output activation")
+            refuse(f"The step {steps[-1].name}", "works on probabilities after the output activation")
 
 
 class _Storage:
