@@ -36,7 +36,8 @@ def _array(values: Any) -> Any:
 
 
 def read_version_5(content: bytes, budget: Budget) -> dict[str, Any]:
-    from scipy.io.matlab import loadmat, varmats_from_mat
+    from scipy.io import loadmat
+    from scipy.io.matlab._mio5 import varmats_from_mat  # older releases have no public name for it
 
     warnings.simplefilter("error")  # SciPy only warns of a variable that it skips or makes real
     variables = {}
