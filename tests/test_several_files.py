@@ -179,3 +179,33 @@ def test_each_command_takes_several_files_and_spares_them(cli):
         assert cli("evaluate --data data.npz --predictions net/out.csv", weights, STATED).code == 0
     Path("net.py").write_text("")
     cli("compare net weights.json --code net.py:Net --report net.py").fails(2, "in use")
+
+
+CODE = """
+from torch import nn
+model = nn.Sequential(nn.Linear(5, 7), nn.Tanh(), nn.Linear(7, 3))
+"""
+
+
+def test_compare_gives_the_code_to_the_models_that_it_fits(cli):
+    def state_dict(path, names, layers):
+        pairs = zip(names, layers, strict=True)
+        tensors = {
+            f"{name}.{role}": part.T
+            for name, layer in pairs
+            for role, part in zip(("weight", "bias"), layer, strict=True)
+        }
+        Path(path).write_bytes(pickle.dumps(tensors))
+
+    layers = random_layers(5, 7, 3, dtype="f8")
+    state_dict("fits.pt", "02", layers)
+    state_dict("other.pt", ("fc1", "fc2", "fc3"), LAYERS)
+    np.savez("arrays.npz", **named(layers))
+    np.savez("data.npz", x=FEATURES, y=LABELS)
+    Path("net.py").write_text(CODE)
+    rest = "--code net.py --data data.npz --scale none --format json"
+    result = cli("compare fits.pt arrays.npz --activation tanh", rest).json
+    assert result["a"]["log_loss"] == pytest.approx(result["b"]["log_loss"])
+    assert cli("compare fits.pt other.pt --activation tanh", rest).code == 0
+    cli("compare fits.pt other.pt", rest).fails(1, "other.pt")
+    cli("compare arrays.npz other.pt --activation tanh", rest).fails(2, "--code")
