@@ -139,13 +139,9 @@ def test_a_squeeze_under_a_condition_as_pytorch_1_wrote_it():
 @pytest.mark.parametrize(
     ("outputs", "cause"),
     [
-        (lambda net, z: [z, net.Gemm(z, np.eye(4))], "different layers"),
-        (lambda net, z: [z, net.Relu(z)], "Relu"),
-        (lambda net, z: [net.Softmax(z), net.Sigmoid(z)], "Sigmoid"),
-        (lambda net, z: [net.Slice(z, [0], [2], [1]), net.Slice(z, [2], [4], [1])], "some of the scores"),
         (lambda net, z: [net.Gather(net.Softmax(z), 0, axis=1)], "only a part"),
+        (lambda net, z: [net.Slice(net.Softmax(z), [0], [2], [1])], "some of the scores"),
         (lambda net, z: [net.Reshape(z, [-1, 2, 2])], "several sets of scores"),
-        (lambda net, z: [z, net.Identity(np.ones(4))], "does not come from the input"),
         (lambda net, z: [net.Softmax(z, axis=0)], "axis 0"),
         (lambda net, z: [net.Softmax(net.Reshape(z, [-1]))], "not on each row"),
         (lambda net, z: [net.MatMul(net.Reshape(z, [-1, 2]), np.eye(2))], "not on each row"),
@@ -159,8 +155,6 @@ def test_a_squeeze_under_a_condition_as_pytorch_1_wrote_it():
         (lambda net, z: [net.Cast(z, to=TensorProto.FLOAT16)], "float16"),
         (lambda net, z: [net.Gemm(net.Cast(z, to=TensorProto.INT64), np.eye(4))], "int64"),
         (lambda net, z: [net.Cast(net.ArgMax(z, axis=1), to=TensorProto.BOOL)], "bool"),
-        (lambda net, z: [net.Clip(z, 0.0, 6.0)], "Clip"),
-        (lambda net, z: [net.Clip(z, "", 0.0)], "Clip"),
         (lambda net, z: [net.Relu(z, ceiling=6.0)], "ceiling=6"),
         (lambda net, z: [net.Gelu(z, approximate="sigmoid")], "approximate=sigmoid"),
         (lambda net, z: [net.Gemm(z, np.eye(4), transA=1)], "transA=1"),
@@ -225,7 +219,7 @@ def test_the_classes_come_from_any_output_that_names_them(cli):
     for output in zipped, net.Gather(names, index), encoded:
         assert net.load(output).classes == tuple(names)
     reordered = net.ArrayFeatureExtractor(names[::-1], index)
-    cli("convert-weights", net.save(zipped, reordered)).fails(1, "dog, cat", "ant, bee")
+    cli("convert-weights", net.save(zipped, reordered)).fails(2, "--part", "dog, cat", "ant, bee")
 
 
 def test_bare_outputs_are_amounts_only_if_scikit_learn_made_them():

@@ -15,7 +15,7 @@ from test_onnx import FEATURES, LAYERS, Net, assert_computes, reference
 import mlp_eval
 from mlp_eval.graph.columns import ColumnBuilder
 from mlp_eval.graph.executor import run
-from mlp_eval.weights.onnx import chain, rounding
+from mlp_eval.weights.onnx import reading, rounding
 
 FOLDER = FIXTURES / "skl2onnx"
 TABLE = FOLDER / "table.csv"
@@ -128,7 +128,7 @@ def test_blocks_of_columns_do_not_say_which_is_which():
     path = net.save(net.logits(net.Concat("b", "a", axis=1)), inputs={"a": [None, 2], "b": [None, 4]})
     with pytest.raises(mlp_eval.MissingFacts, match=r"(?s)--feature-names.*a \(2\), b \(4\)"):
         mlp_eval.load_model(path, scale="none")
-    model = chain.read(Path(path).read_bytes(), path)
+    model = reading.read(Path(path).read_bytes(), path)
     expected = logits(LAYERS, np.roll(FEATURES, -2, axis=1))
     np.testing.assert_allclose(run(model.graph, FEATURES), expected, atol=1e-5)
 
@@ -175,7 +175,6 @@ def after(prepare):
         (lambda net: classifier(net, "NONE"), "linear SVM"),
         (lambda net: classifier(net, "PROBIT"), "post_transform=PROBIT"),
         (lambda net: net.LinearRegressor("x", coefficients=[1.0] * 6, targets=4), "each of 4 outputs"),
-        (lambda net: net.Concat(net.logits(net.Abs("x")), "x", axis=1), "round the first layer"),
         (after(lambda net: net.Normalizer("x", norm="MAX")), "norm=MAX"),
         (after(lambda net: net.Normalizer("x")), "norm=MAX"),
         (after(lambda net: net.Binarizer(net.Abs("x"))), "Binarizer"),
@@ -183,8 +182,7 @@ def after(prepare):
         (after(lambda net: net.Concat("x", np.ones((1, 1)), axis=1)), "stored tensor"),
         (after(lambda net: net.Gather("x", [0, 6], axis=1)), "not among its 6"),
         (after(lambda net: net.Gather("x", [0], axis=0)), "axis 0"),
-        (after(lambda net: net.Where(net.Less("x", 1e6), net.Abs("x"), 0.0)), "two branches"),
-        (after(lambda net: net.Mul(*(net.Gather("x", [at], axis=1) for at in (0, 1)))), "two branches"),
+        (after(lambda net: net.Where(net.Less("x", 1e6), net.Abs("x"), 0.0)), "rounding decides"),
         (after(lambda net: net.OneHotEncoder("x")), "exactly one of"),
         (after(lambda net: net.Imputer("x", imputed_value_floats=[1.0, 2.0])), "has 2 values"),
         (after(lambda net: net.OneHotEncoder("x", cats_int64s=range(200_000))), "limit"),
@@ -201,4 +199,4 @@ def test_what_is_not_understood_is_refused_by_name(cli, output, cause):
 )
 def test_an_input_that_is_preprocessed_must_be_a_table(cli, shape, cause):
     net = Net(shape)
-    cli("convert-weights", net.save(net.logits(net.Abs("x")))).fails(1, cause)
+    cli("convert-weights", net.save(net.logits(net.Normalizer("x", norm="L1")))).fails(1, cause)

@@ -7,11 +7,10 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from mlp_eval.errors import listing
-from mlp_eval.weights.builder import OUTPUTS, Affine
-from mlp_eval.weights.onnx import shapes
-from mlp_eval.weights.onnx.constants import encoded
+from mlp_eval.weights.builder import OUTPUTS, Affine, Builder
+from mlp_eval.weights.onnx import indexing, shapes
+from mlp_eval.weights.onnx.constants import Constants, encoded
 from mlp_eval.weights.onnx.file import DOUBLE, FLOAT, INT32, INT64, STRING, type_name
-from mlp_eval.weights.onnx.layers import Layers
 from mlp_eval.weights.onnx.nodes import Node
 from mlp_eval.weights.onnx.shapes import Shape
 from mlp_eval.weights.tensors import label_text, refuse
@@ -41,19 +40,20 @@ COMPARISONS = {
     "Binarizer": (True, False),
     "Round": (True, False),
 }
-# These are never steps of the network.
-ENDINGS = {*COMPARISONS, "ArgMax", "TopK", "ReduceMax", "ZipMap", "Gather", "Slice", "Normalizer"}
+# Past the last layer, these make an answer of the scores.
+ENDINGS = {*COMPARISONS, "ArgMax", "TopK", "ReduceMax", "ZipMap", "Normalizer"}
 LABEL_TYPES = (FLOAT, DOUBLE, INT32, INT64, STRING)
 
 
 class Answers:
     """Works out which form of the scores each value is, and what those forms record about the model."""
 
-    def __init__(self, layers: Layers, scores: str) -> None:
-        self.layers, self.constants, self.shapes = layers, layers.constants, layers.constants.shapes
+    def __init__(self, builder: Builder, constants: Constants, scores: str) -> None:
+        """The scores are the builder's current value."""
+        self.builder, self.constants, self.shapes = builder, constants, constants.shapes
         self.width = self.shapes[scores].width
         self.class_count = max(2, self.width)
-        last = layers.builder.steps[-1].operation
+        last = builder.maker.operation if builder.maker else ""
         self.output = OUTPUTS.get(last)
         form: Form = "logarithms" if last == "log-softmax" else "probabilities" if self.output else "logits"
         self.forms = {scores: form}
@@ -122,7 +122,7 @@ class Answers:
                 return form, shape
             case "Cast", _:
                 to, is_number = node.attributes["to"], form not in ("index", "label")
-                exact = self.layers.float_types if is_number else LABEL_TYPES
+                exact = self.constants.float_types if is_number else LABEL_TYPES
                 if to not in exact and form not in ("passes", "fails"):
                     refuse(node.title, f"rounds the values to {type_name(to)}")
                 return form, shape
@@ -158,9 +158,9 @@ class Answers:
 
     def _share_out_sigmoids(self, node: Node) -> None:
         """One against the rest: sigmoids divided by their sum are the softmax of their logarithms."""
-        builder, negation = self.layers.builder, Affine(node.title, -np.ones(1), np.zeros(1))
-        if builder.steps[-1].operation == "sigmoid":
-            builder.undo()
+        builder, negation = self.builder, Affine(node.title, -np.ones(1), np.zeros(1))
+        if builder.maker and builder.maker.operation == "sigmoid":
+            builder.current = builder.maker.inputs[0]
         builder.add_affine(negation)
         builder.add("softplus", node.title)
         builder.add_affine(negation)
@@ -177,16 +177,10 @@ class Answers:
 
     def _pick(self, node: Node, form: Form, shape: Shape) -> Value:
         """One column of the scores."""
-        where: Any
-        if node.op == "Slice":
-            axis, where = self.constants.slicing(node)
-        else:
-            axis, where = node.attributes.get("axis", 0), self.constants[node.inputs[1]]
-        shapes.expect_whole_rows(node, shape, axis)
-        columns = np.arange(shape.width)[where]
+        self._expect_answer(node.inputs[0])
+        ((columns, picked),) = indexing.picked(node, shape, self.constants)
         if columns.size != 1 or (shape.width > 1 and form not in ("probabilities", "pairs")):
             refuse(node.title, "picks some of the scores")
-        picked = shape.with_width(1, axis) if columns.ndim else shape.without(axis)
         if shape.width == 1:
             return form, picked
         is_of_two_classes = shape.width == 2 and (form == "pairs" or self.output == "softmax")

@@ -2,24 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.errors import FileError, listing
 from mlp_eval.files import limits
 from mlp_eval.graph.columns import Column, ColumnBuilder
 from mlp_eval.graph.preprocessing import Preprocessing
-from mlp_eval.weights.builder import Builder
-from mlp_eval.weights.onnx import encoders, formulas, rounding, shapes
+from mlp_eval.weights.onnx import elementwise, encoders, formulas, indexing, layers, rounding, shapes
 from mlp_eval.weights.onnx.constants import Constants
 from mlp_eval.weights.onnx.file import DOUBLE, FLOAT, INT32, INT64
 from mlp_eval.weights.onnx.formulas import Formula
-from mlp_eval.weights.onnx.layers import Layers
 from mlp_eval.weights.onnx.nodes import Node
 from mlp_eval.weights.onnx.shapes import Shape
+from mlp_eval.weights.onnx.values import Values
 from mlp_eval.weights.tensors import checked, refuse
 
 FUNCTIONS = {"Log": "log", "Exp": "exp", "Sqrt": "sqrt", "Abs": "abs"}
@@ -43,7 +40,7 @@ def preprocessing(
 
 class _Translator:
     def __init__(self, constants: Constants) -> None:
-        self.constants, self.builder, self.layers = constants, ColumnBuilder(), Layers(constants)
+        self.constants, self.builder = constants, ColumnBuilder()
         self.columns: dict[str, list[Column]] = {}  # of each value that depends on the data
         self.types: dict[str, int] = {}  # likewise; FLOAT stands in where the type cannot matter
         self._work = self._kept = 0
@@ -64,7 +61,7 @@ class _Translator:
         self._count(width * max(1, encoders.key_count(part)))
         if part.op not in ("Concat", "Add", "Sub", "Mul") and sources != part.inputs[:1]:
             refuse(part.title, "takes the features where it should take a stored tensor")
-        values = self._split(part) if part.op == "Split" else [self._value(part, sources[0])]
+        values = self._picked(part) if part.op in indexing.PICKING else [self._value(part, sources[0])]
         element_type = self.types[sources[0]]
         if part.op in ("Cast", "Scaler", "Normalizer", "OneHotEncoder", "LabelEncoder"):
             element_type = part.attributes.get("to", FLOAT)
@@ -80,8 +77,6 @@ class _Translator:
         match node.op:
             case "Concat":
                 return self._joined(node, source)
-            case "ArrayFeatureExtractor" | "Gather" | "Slice":
-                return self._picked(node, columns, shape)
             case "ReduceSum" | "ReduceProd":
                 return self._reduced(node, columns, shape)
             case "OneHotEncoder":
@@ -105,24 +100,23 @@ class _Translator:
                 columns = builder.apply("project", "projection", columns, matrix=matrix, offset=offset)
                 return columns, shape.with_width(len(columns))
             case "Clip":
-                low, high = self._bound(node, "min", 1, -math.inf), self._bound(node, "max", 2, math.inf)
+                low, high = (np.array([bound], float) for bound in elementwise.bounds(node, self.constants))
                 return builder.apply("clip", node.op, columns, low=low, high=high), shape
             case op if op in FUNCTIONS:
                 return builder.apply(FUNCTIONS[op], op, columns), shape
         # Scalers, arithmetic and changes of shape are as they are in a network.
-        self.layers.builder = Builder()
-        shape = self.layers.add(node, source, shape)
-        for step in self.layers.builder.steps:
+        values = Values(self.constants)
+        values.keep(source, shape)
+        layers.translate(values, node)
+        for step in values.builder.steps:
+            if step.inputs != (step.output - 1,):
+                refuse(node.title, "joins two branches")
             columns = builder.apply(step.operation, step.name, columns, **step.parameters)
-        return columns, shape
+        return columns, self.constants.shapes[node.outputs[0]]
 
     def _whole(self, source: str) -> list[Column]:
         columns = self.columns[source]
         return rounding.truncated(self.builder, columns) if self.types[source] in (FLOAT, DOUBLE) else columns
-
-    def _bound(self, node: Node, attribute: str, position: int, default: float) -> Array:
-        stated = self.constants.setting(node, attribute, position)
-        return np.array([default if stated is None else stated.item()], float)
 
     def _joined(self, node: Node, source: str) -> Value:
         axis, first = node.attributes["axis"], self.constants.shapes[source]
@@ -137,39 +131,17 @@ class _Translator:
 
     def _constant_column(self, node: Node, name: str, like: Column) -> list[Column]:
         """PolynomialFeatures begins with a column of ones."""
-        sizes, value = self.constants.filled(name) or ((), 0)
-        if sizes[1:] != (1,):
+        stored = self.constants[name]
+        if stored.shape[1:] != (1,) or stored.strides[0]:
             refuse(node.title, "joins the columns to a stored tensor")
-        return self.builder.apply("affine", "constant", [like], factor=np.zeros(1), offset=np.array([value]))
+        return self.builder.apply(
+            "affine", "constant", [like], factor=np.zeros(1), offset=stored[0].astype(float)
+        )
 
-    def _picked(self, node: Node, columns: list[Column], shape: Shape) -> Value:
-        if node.op == "Slice":
-            axis, span = self.constants.slicing(node)
-            picked, keeps_axis = columns[span], True
-        else:
-            places = self.constants[node.inputs[1]]
-            limits.check(places.size, limits.FEATURES, "columns")
-            if not (places.size and -len(columns) <= places.min() <= places.max() < len(columns)):
-                raise FileError(f"{node.title} takes columns that are not among its {len(columns)}.")
-            if node.op == "Gather" and places.ndim > 1:
-                refuse(node.title, "arranges the columns along several axes")
-            axis = node.attributes.get("axis", 0) if node.op == "Gather" else -1
-            picked = [columns[at] for at in places.ravel().tolist()]
-            keeps_axis = node.op != "Gather" or places.ndim == 1
-        shapes.expect_whole_rows(node, shape, axis)
-        if not picked:
-            refuse(node.title, "leaves no columns")
-        return picked, shape.with_width(len(picked), axis) if keeps_axis else shape.without(axis)
-
-    def _split(self, node: Node) -> list[Value]:
-        columns, shape = self.columns[node.inputs[0]], self.constants.shapes[node.inputs[0]]
-        axis, stated = node.attributes.get("axis", 0), self.constants.setting(node, "split", 1)
-        shapes.expect_whole_rows(node, shape, axis)
-        sizes = [len(columns) // len(node.outputs)] * len(node.outputs) if stated is None else stated.tolist()
-        if len(sizes) != len(node.outputs) or min(sizes) < 1 or sum(sizes) != len(columns):
-            refuse(node.title, f"splits {len(columns)} columns into parts of {listing(sizes)}")
-        spans = pairwise(accumulate(sizes, initial=0))
-        return [(columns[start:end], shape.with_width(end - start, axis)) for start, end in spans]
+    def _picked(self, node: Node) -> list[Value]:
+        columns = self.columns[node.inputs[0]]
+        parts = indexing.picked(node, self.constants.shapes[node.inputs[0]], self.constants)
+        return [([columns[at] for at in places.tolist()], shape) for places, shape in parts]
 
     def _reduced(self, node: Node, columns: list[Column], shape: Shape) -> Value:
         axes = self.constants.integers(node, "axes", 1)

@@ -1,30 +1,28 @@
 """The values that do not depend on the data: stored tensors, shapes, and what is worked out from them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.files import limits
-from mlp_eval.weights.onnx.file import BFLOAT16, FLOAT16, STRING, TYPES, tensor_values, type_name
+from mlp_eval.weights.onnx.file import (
+    BFLOAT16,
+    DOUBLE,
+    FLOAT,
+    FLOAT16,
+    STRING,
+    TYPES,
+    tensor_values,
+    type_name,
+)
 from mlp_eval.weights.onnx.nodes import Node
-from mlp_eval.weights.onnx.shapes import RESHAPES, Shape, new_sizes
+from mlp_eval.weights.onnx.numerics import ELEMENTWISE, REDUCTIONS, apply
+from mlp_eval.weights.onnx.shapes import OPEN_BATCH, RESHAPES, Shape, index, new_sizes
 from mlp_eval.weights.tensors import refuse
 
-ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "Add": np.add,
-    "Sub": np.subtract,
-    "Mul": np.multiply,
-    "Div": np.divide,
-    "Pow": np.power,
-    "Max": np.maximum,
-    "Neg": np.negative,
-    "Exp": np.exp,
-    "Sqrt": np.sqrt,
-    "Reciprocal": lambda x: 1 / x,
-}
 LONGEST_SHAPE = 64  # as in NumPy
 
 
@@ -36,14 +34,48 @@ class Constants:
         self.shapes: dict[str, Shape] = {}  # of the values that do depend on the data, as they are met
         self._sparse = {tensor.values.name for tensor in graph.sparse_initializer}
         self._makers = {node.outputs[0]: node for node in nodes}
+        # A model that is stored in half precision runs in float32, as in every format. No other may round.
+        stored = {tensor.data_type for tensor in graph.initializer if len(tensor.dims) == 2}
+        self.float_types = {FLOAT, DOUBLE} | (stored & {FLOAT16, BFLOAT16})
         self._path = path
         self._known: dict[str, Array] = {}
-        self._size = 0
+        self._of_batch: set[str] = set()  # these were worked out from the number of rows
+        self._size = self._depth = 0
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._known:
+            self._depth += 1
+            limits.check(self._depth, limits.NESTING, "levels of nesting")
             self._known[name] = self._work_out(name)
+            self._depth -= 1
+            if (node := self._makers.get(name)) and self._tells_of_batch(node, self._known[name]):
+                self._of_batch.add(name)
         return self._known[name]
+
+    def unrepeated(self, node: Node, name: str) -> Array:
+        """Values to compute with. They have the size 1 along each axis on which they were only repeated."""
+        values = self[name]
+        if name in self._of_batch:
+            refuse(node.title, "computes with the number of rows in a batch")
+        repeated = {axis: slice(1) for axis, stride in enumerate(values.strides) if not stride}
+        return np.asarray(values[index(values.ndim, repeated)])
+
+    def as_operand(self, node: Node, name: str) -> Array:
+        values = self.unrepeated(node, name)
+        if values.dtype.kind != "f" and node.op != "Pow":
+            refuse(node.title, "works in whole numbers")
+        return values.astype(float)
+
+    def chosen(self, node: Node) -> str:
+        """The result of an If."""
+        return node.inputs[1 if self[node.inputs[0]].all() else 2]
+
+    def is_run(self, node: Node) -> bool:
+        """Whether every If that it lies in takes its branch."""
+        return all(self[condition].all() == holds for condition, holds in node.conditions)
+
+    def is_float(self, name: str) -> bool:
+        return name in self.shapes or self[name].dtype.kind == "f"
 
     def add(self, name: str, values: Array) -> str:
         """Keeps values that the file has in an attribute. Returns a name that nothing else has."""
@@ -52,14 +84,6 @@ class Constants:
             name = f"{name} {len(self._known)}"
         self._known[name] = values
         return name
-
-    def filled(self, name: str) -> tuple[tuple[int, ...], float] | None:
-        """The shape and the one value of a ConstantOfShape, which may be as long as the batch."""
-        node = self._makers.get(name)
-        if not node or node.op != "ConstantOfShape":
-            return None
-        value = self._stored(node.attributes["value"]).item() if node.attributes else 0
-        return tuple(self.integers(node, "shape", 0) or ()), float(value)
 
     def setting(self, node: Node, attribute: str, position: int) -> Array | None:
         """What older opsets keep in an attribute, and newer ones in an input."""
@@ -78,13 +102,24 @@ class Constants:
         """The shape, axes or order that one of RESHAPES is given."""
         return self.integers(node, {"Reshape": "shape", "Transpose": "perm"}.get(node.op, "axes"), 1)
 
-    def slicing(self, node: Node) -> tuple[int, slice]:
-        """The axis and the range of a Slice."""
+    def axes(self, node: Node, rank: int) -> list[int]:
+        """Those that one of REDUCTIONS works along."""
+        default = () if node.attributes.get("noop_with_empty_axes") else range(rank)
+        return self.integers(node, "axes", 1) or list(default)
+
+    def slices(self, node: Node) -> dict[int, slice]:
+        """The range that a Slice takes of each axis."""
         names = enumerate(("starts", "ends", "axes", "steps"), 1)
-        starts, ends, axes, steps = (self.integers(node, name, position) for position, name in names)
-        if not (starts and ends and len(starts) == 1):
-            refuse(node.title, "cuts along several axes")
-        return (axes or [0])[0], slice(starts[0], ends[0], (steps or [1])[0])
+        starts, ends, axes, steps = (self.integers(node, name, position) or [] for position, name in names)
+        spans = map(slice, starts, ends, steps or [1] * len(starts))
+        return dict(zip(axes or range(len(starts)), spans, strict=True))
+
+    def _tells_of_batch(self, node: Node, values: Array) -> bool:
+        sources = node.operands[: {"Expand": 1, "ConstantOfShape": 0}.get(node.op)]
+        has_source = not self._of_batch.isdisjoint(sources)
+        if node.op in ("Shape", "Size") or (has_source and node.op in ("Gather", "Slice")):
+            return bool(((values > 0) & (values % OPEN_BATCH == 0)).any())
+        return has_source
 
     def _work_out(self, name: str) -> Array:
         if name in self.tensors:
@@ -97,10 +132,13 @@ class Constants:
         if node.op == "Constant":
             (value,) = node.attributes.values()
             return self._stored(value) if "value" in node.attributes else np.array(value)
-        if node.op == "Shape":
+        if node.op == "If":
+            return self[self.chosen(node)]
+        if node.op in ("Shape", "Size"):
             source = node.inputs[0]
             sizes = self.shapes[source].sizes if source in self.shapes else self[source].shape
-            return np.array(sizes[node.attributes.get("start") : node.attributes.get("end")], np.int64)
+            sizes = sizes[node.attributes.get("start") : node.attributes.get("end")]
+            return np.array(sizes if node.op == "Shape" else math.prod(sizes), np.int64)
         return np.asarray(self._run(node, self[node.inputs[0]]))
 
     def _stored(self, tensor: Any) -> Array:
@@ -113,7 +151,16 @@ class Constants:
 
     def _run(self, node: Node, first: Array) -> Any:
         if node.op in ("Identity", "CastLike"):
-            return first
+            is_whole = node.op == "CastLike" and first.dtype.kind != "f"
+            return first.astype("f4") if is_whole and self.is_float(node.inputs[1]) else first
+        # These may be as long as the batch, so they take no memory.
+        if node.op == "ConstantOfShape":
+            value = self._stored(node.attributes["value"]) if node.attributes else np.zeros(1, "f4")
+            return np.broadcast_to(value.reshape(()), self.integers(node, "shape", 0) or ())
+        if node.op == "Expand":
+            return np.broadcast_to(
+                first, np.broadcast_shapes(first.shape, self.integers(node, "shape", 1) or ())
+            )
         if node.op == "Transpose":
             return first.transpose(self.reshaping(node))
         operands = [self[name] for name in node.operands]
@@ -125,18 +172,35 @@ class Constants:
                 return _cast(node, first)
             case "Concat":
                 return np.concatenate(operands, node.attributes["axis"])
-            case "Gather" if first.ndim == 1:
-                return first[operands[1]]
-            case "Slice" if first.ndim == 1:
-                return first[self.slicing(node)[1]]
-            case "ReduceProd" if first.ndim == 1:
-                return first.prod(keepdims=bool(node.attributes.get("keepdims", 1)))
+            case "Gather":
+                axis = node.attributes.get("axis", 0)
+                self._reserve(operands[1].size * first.size // max(1, first.shape[axis]))
+                return first.take(operands[1], axis)
+            case "Slice":
+                return first[index(first.ndim, self.slices(node))]
+            case "Range" if operands[2]:
+                start, stop, step = (each.item() for each in operands)
+                self._reserve(int(abs((stop - start) / step)))
+                return np.arange(start, stop, step, dtype=first.dtype)
+            case "Clip":
+                return np.clip(first, self.setting(node, "min", 1), self.setting(node, "max", 2)).astype(
+                    first.dtype
+                )
+            case "MatMul" if max(each.ndim for each in operands) <= 2:
+                self._reserve(math.prod(first.shape[:-1]) * math.prod(operands[1].shape[1:]))
+                return first @ operands[1]
             case "LabelEncoder":
                 return encoded(node, first.ravel().tolist())
-        if node.op not in ARITHMETIC or len(operands) > 2:
+            case op if op in REDUCTIONS:
+                axes, keeps_axes = (
+                    tuple(self.axes(node, first.ndim)),
+                    bool(node.attributes.get("keepdims", 1)),
+                )
+                return REDUCTIONS[op](first, axis=axes, keepdims=keeps_axes).astype(first.dtype)
+        if node.op not in ELEMENTWISE:
             refuse(node.title, "is not supported on stored tensors")
         self._reserve(math.prod(np.broadcast_shapes(*(operand.shape for operand in operands))))
-        return ARITHMETIC[node.op](*operands).astype(first.dtype)
+        return apply(node.op, operands)
 
 
 def encoded(node: Node, keys: Sequence[int]) -> list[Any]:

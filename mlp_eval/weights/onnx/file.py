@@ -14,7 +14,7 @@ from mlp_eval.files import limits
 from mlp_eval.files.faults import extra
 from mlp_eval.weights.tensors import from_bfloat16, refuse
 
-FLOAT, INT32, INT64, STRING, FLOAT16, DOUBLE, BFLOAT16 = 1, 6, 7, 8, 10, 11, 16
+FLOAT, INT32, INT64, STRING, BOOL, FLOAT16, DOUBLE, BFLOAT16 = 1, 6, 7, 8, 9, 10, 11, 16
 # TensorProto.DataType: the type of the raw bytes, and the field that holds the values otherwise.
 TYPES = {
     FLOAT: ("<f4", "float_data"),
@@ -24,7 +24,7 @@ TYPES = {
     5: ("<i2", "int32_data"),
     INT32: ("<i4", "int32_data"),
     INT64: ("<i8", "int64_data"),
-    9: ("?", "int32_data"),
+    BOOL: ("?", "int32_data"),
     DOUBLE: ("<f8", "double_data"),
     12: ("<u4", "uint64_data"),
     13: ("<u8", "uint64_data"),

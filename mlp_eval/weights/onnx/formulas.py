@@ -12,7 +12,7 @@ import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.graph import transforms
-from mlp_eval.weights.onnx.activations import ELEMENTWISE
+from mlp_eval.weights.onnx import numerics
 from mlp_eval.weights.onnx.constants import Constants
 from mlp_eval.weights.onnx.file import DOUBLE, FLOAT, INT64
 from mlp_eval.weights.onnx.nodes import Node
@@ -21,15 +21,9 @@ from mlp_eval.weights.tensors import refuse
 LONGEST_FORMULA = 500  # in operations; a search among 1,000 quantiles takes about 200
 MOST_TABLES = 4  # the quantiles and their ranks, in both directions
 PROBE_ROWS = 64
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{op: ELEMENTWISE[op] for op in ("Add", "Sub", "Mul", "Pow", "Neg", "Less", "Not", "Where", "Identity")},
-    "Div": lambda x, y: x // y if x.dtype.kind == "i" else x / y,
-    "Log": np.log,
-    "IsNaN": np.isnan,
-    "Or": np.logical_or,
-    "Equal": np.equal,
-    "GreaterOrEqual": np.greater_equal,
-    "LessOrEqual": np.less_equal,
+FUNCTIONS = {
+    *("Add", "Sub", "Mul", "Div", "Pow", "Neg", "Log", "Identity"),
+    *("Where", "Not", "Or", "IsNaN", "Equal", "Less", "LessOrEqual", "GreaterOrEqual"),
 }
 CANDIDATES: dict[str, Callable[..., Array]] = {
     "yeo-johnson": transforms.yeo_johnson,
@@ -135,7 +129,7 @@ def _run(formula: Formula, probe: Array, constants: Constants) -> Array:
                 is_gap = np.isclose(first, settings.get("replaced_value_float", 0), 0, 0, equal_nan=True)
                 result = np.where(is_gap, settings["imputed_value_floats"][0], first)
             case op if op in FUNCTIONS and np.broadcast(*operands).size == probe.size:
-                result = FUNCTIONS[op](*operands[: 3 if op == "Where" else 2])
+                result = numerics.apply(op, operands)
             case _:
                 _refuse(formula)
         values[node.outputs[0]] = result

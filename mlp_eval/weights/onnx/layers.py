@@ -1,21 +1,38 @@
-"""Turns the operations on an ONNX graph's chain into steps, one at a time."""
+"""The table that turns each operation of an ONNX graph's network into steps."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
-from mlp_eval.weights.builder import Affine, Builder, batch_norm
-from mlp_eval.weights.onnx import activations, shapes
+from mlp_eval.weights.onnx import elementwise, indexing, norms, shapes
 from mlp_eval.weights.onnx.constants import Constants
-from mlp_eval.weights.onnx.file import BFLOAT16, DOUBLE, FLOAT, FLOAT16, type_name
-from mlp_eval.weights.onnx.nodes import Node
+from mlp_eval.weights.onnx.file import BOOL, type_name
+from mlp_eval.weights.onnx.nodes import DENSE, Node
 from mlp_eval.weights.onnx.shapes import Shape
+from mlp_eval.weights.onnx.values import Values
 from mlp_eval.weights.tensors import refuse
 
-DENSE = ("Gemm", "MatMul")
 SOFTMAXES = {"Softmax": "softmax", "LogSoftmax": "log-softmax"}
-# Each turns the step before it into another.
-CONVERSIONS = {("softmax", "Log"): "log-softmax", ("log-softmax", "Exp"): "softmax"}
+
+
+def translate(values: Values, node: Node) -> None:
+    """Adds the steps for an operation, and names what they make."""
+    values.count_work(node)
+    if node.op in indexing.PICKING:
+        parts = indexing.picked(node, values.take_first(node), values.constants)
+        for name, (places, shape) in zip(node.outputs, parts, strict=True):
+            values.select(node.title, places, values.take(node.inputs[0]).width)
+            values.keep(name, shape)
+    elif node.op in OF_ONE_VALUE:
+        values.keep(node.outputs[0], OF_ONE_VALUE[node.op](values, node, values.take_first(node)))
+    elif node.op in OF_SEVERAL_VALUES:
+        values.keep(node.outputs[0], OF_SEVERAL_VALUES[node.op](values, node))
+    else:
+        refuse(node.title)
+    if node.op in DENSE or not values.learned.isdisjoint(node.operands):
+        values.learned.update(node.outputs)
 
 
 def dense_weights(node: Node, constants: Constants) -> Array:
@@ -27,114 +44,91 @@ def _times(values: Array, factor: float) -> Array:
     return values if factor == 1 else values.astype(float) * factor
 
 
-class Layers:
-    """Each method takes the shape that an operation is given, and returns the one that it gives."""
+def _dense(values: Values, node: Node, shape: Shape) -> Shape:
+    name, stored = node.inputs[1], dense_weights(node, values.constants)
+    weights = stored[:, None] if stored.ndim == 1 else stored
+    if weights.ndim != 2:
+        refuse(name, f"has the shape {weights.shape}, which is not a matrix")
+    if shape.sizes[-1:] != (len(weights),):
+        raise FileError(f"{name} takes {len(weights)} inputs, but is given {(1, *shape.sizes)[-1]}.")
+    shapes.expect_whole_rows(node, shape, -1)
+    shape = shape.without(-1) if stored.ndim == 1 else shape.with_width(weights.shape[1])
+    bias, bias_names = None, node.operands[2:3]
+    if bias_names:
+        bias, shape = shapes.by_unit(node, shape, values.constants.unrepeated(node, bias_names[0]))
+        bias = np.broadcast_to(_times(bias, node.attributes.get("beta", 1)), shape.width)
+    values.builder.add_dense(name, weights, bias, *bias_names)
+    return shape
 
-    def __init__(self, constants: Constants) -> None:
-        self.builder = Builder()
-        self.constants = constants
-        self.is_rescaled = False  # the latest layer's outputs were multiplied, as to undo a target's scaling
-        # A model that is stored in half precision runs in float32, as in every format. No other may round.
-        stored = {tensor.data_type for tensor in constants.tensors.values() if len(tensor.dims) == 2}
-        self.float_types = {FLOAT, DOUBLE} | (stored & {FLOAT16, BFLOAT16})
 
-    def add(self, node: Node, source: str, shape: Shape) -> Shape:
-        """`source` is the input that comes from the step before."""
-        op, builder = node.op, self.builder
-        if op in ("Add", "Sub", "Mul", "Div"):
-            return self._add_arithmetic(node, source, shape)
-        if source != node.inputs[0] and op != "Max":
-            refuse(node.title, "takes the features where it should take a stored tensor")
-        if op in shapes.RESHAPES:
-            return shapes.reshaped(node, shape, self.constants.reshaping(node))
-        if op == "BatchNormalization":
-            self._add_batch_norm(node, shape)
-        elif op == "Scaler":
-            offset, scale = node.attributes.get("offset") or [0], node.attributes.get("scale") or [1]
-            self._add_scaling(
-                op, *(shapes.by_unit(node, shape, np.array(each))[0] for each in (offset, scale))
-            )
-        elif op in SOFTMAXES:
-            shapes.expect_softmax_of_rows(node, shape)
-            builder.add(SOFTMAXES[op], node.title)
-        elif builder.steps and (converted := CONVERSIONS.get((builder.steps[-1].operation, op))):
-            builder.steps[-1] = builder.steps[-1]._replace(operation=converted)
-        elif op == "Exp":
-            builder.add("exp", node.title)
-        elif activation := activations.single(node, self.constants):
-            builder.add_activation(node.title, activation)
-        else:
-            self.expect_idle(node)
-        return shape
+def _softmax(values: Values, node: Node, shape: Shape) -> Shape:
+    shapes.expect_softmax_of_rows(node, shape)
+    values.builder.add(SOFTMAXES[node.op], node.title)
+    return shape
 
-    def expect_idle(self, node: Node) -> None:
-        if node.op == "Cast":
-            if (to := node.attributes["to"]) not in self.float_types:
-                refuse(node.title, f"rounds the values to {type_name(to)}")
-        elif node.op == "Dropout":
-            if self.constants.setting(node, "training_mode", 2):
-                refuse(node.title, "was exported in training mode, in which it drops units at random")
-        elif node.op != "Identity":
-            refuse(node.title)
 
-    def add_dense(self, node: Node, shape: Shape, addition: Node | None) -> Shape:
-        """`addition` adds the bias, for an operation that has none of its own."""
-        name, stored = node.inputs[1], dense_weights(node, self.constants)
-        weights = stored[:, None] if stored.ndim == 1 else stored
-        if weights.ndim != 2:
-            refuse(name, f"has the shape {weights.shape}, which is not a matrix")
-        if shape.sizes[-1:] != (len(weights),):
-            raise FileError(f"{name} takes {len(weights)} inputs, but is given {(1, *shape.sizes)[-1]}.")
-        shapes.expect_whole_rows(node, shape, -1)
-        shape = shape.without(-1) if stored.ndim == 1 else shape.with_width(weights.shape[1])
-        others = (
-            [each for each in addition.inputs if each != node.outputs[0]] if addition else node.operands[2:]
-        )
-        bias = None
-        if others:
-            bias, shape = shapes.by_unit(addition or node, shape, self.constants[others[0]])
-            bias = np.broadcast_to(
-                _times(bias, 1 if addition else node.attributes.get("beta", 1)), shape.width
-            )
-        self.builder.add_dense(name, weights, bias, *others[:1])
-        self.is_rescaled = False
-        return shape
+def _reshape(values: Values, node: Node, shape: Shape) -> Shape:
+    return shapes.reshaped(node, shape, values.constants.reshaping(node))
 
-    def _add_batch_norm(self, node: Node, shape: Shape) -> None:
-        if any(node.outputs[1:]):
-            refuse(node.title, "was exported in training mode, in which it uses each batch's statistics")
-        gamma, beta, mean, variance = (self.constants[name] for name in node.inputs[1:])
-        name, *parts = batch_norm(
-            node.title, gamma, beta, mean, variance, node.attributes.get("epsilon", 1e-5)
-        )
-        along_axis_1 = (-1, *[1] * (len(shape.sizes) - 2))
-        factor, offset = (shapes.by_unit(node, shape, np.reshape(part, along_axis_1))[0] for part in parts)
-        self.builder.add_affine(Affine(name, factor, offset))
 
-    def _add_arithmetic(self, node: Node, source: str, shape: Shape) -> Shape:
-        comes_first = node.inputs[0] == source
-        stored = self.constants[node.inputs[1 if comes_first else 0]]
-        if stored.dtype.kind != "f":
-            refuse(node.title, "works in whole numbers")
-        values, shape = shapes.by_unit(node, shape, stored.astype(float))
-        name = node.title if self.builder.dense_steps else node.op
-        self.is_rescaled |= node.op in ("Mul", "Div")
-        match node.op:
-            case "Add":
-                self.builder.add_scaler(name, -values, 1)
-            case "Sub":
-                self.builder.add_scaler(name, values, 1 if comes_first else -1)
-            case "Mul":
-                self._add_scaling(name, np.zeros(1), values)
-            case _ if comes_first:
-                self.builder.add_scaler(name, 0, values)
-            case _:
-                refuse(node.title, "divides by the features")
-        return shape
+def _expand(values: Values, node: Node, shape: Shape) -> Shape:
+    places, wide = indexing.expanded(node, shape, values.constants.integers(node, "shape", 1) or ())
+    values.select(node.title, places, shape.width)
+    return wide
 
-    def _add_scaling(self, name: str, shift: Array, factor: Array) -> None:
-        """`(x - shift) * factor`"""
-        if factor.all():
-            self.builder.add_scaler(name, shift, 1 / factor)
-        else:
-            self.builder.add_affine(Affine(name, factor, -shift * factor))
+
+def _concat(values: Values, node: Node) -> Shape:
+    if not all(name in values for name in node.inputs):
+        refuse(node.title, "joins the columns to a stored tensor")
+    places, shape = indexing.joined(node, [values.take(name) for name in node.inputs])
+    if len(node.inputs) > 1:
+        values.builder.join("concat", node.title, [values.numbers[name] for name in node.inputs])
+    values.select(node.title, places, shape.width)
+    return shape
+
+
+def _choose(values: Values, node: Node) -> Shape:
+    """An If that asks about shapes or settings."""
+    if (chosen := values.constants.chosen(node)) not in values:
+        refuse(node.title, "gives a stored tensor in place of the features")
+    return values.take(chosen)
+
+
+def _idle(values: Values, node: Node, shape: Shape) -> Shape:
+    to = node.attributes.get("to")
+    if node.inputs[0] in values.masks and to in (None, BOOL):
+        values.masks.update(node.outputs)
+    elif node.op == "Cast" and to not in values.constants.float_types:
+        refuse(node.title, f"rounds the values to {type_name(node.attributes['to'])}")
+    elif node.op == "CastLike" and not values.constants.is_float(node.inputs[1]):
+        refuse(node.title, "rounds the values to whole numbers")
+    elif node.op == "Dropout" and values.constants.setting(node, "training_mode", 2):
+        refuse(node.title, "was exported in training mode, in which it drops units at random")
+    return shape
+
+
+# Each adds its steps and returns the shape of what they make.
+# These are given their first input's shape, with that value as the builder's current one.
+OF_ONE_VALUE: dict[str, Callable[[Values, Node, Shape], Shape]] = {
+    **dict.fromkeys(DENSE, _dense),
+    **dict.fromkeys(SOFTMAXES, _softmax),
+    **dict.fromkeys(shapes.RESHAPES, _reshape),
+    **dict.fromkeys(("Identity", "Cast", "CastLike", "Dropout"), _idle),
+    **dict.fromkeys(elementwise.FUNCTIONS, elementwise.function),
+    **dict.fromkeys(elementwise.WITH_SETTINGS, elementwise.with_settings),
+    **dict.fromkeys(norms.ROW_NORMS, norms.row_norm),
+    **dict.fromkeys(norms.SUMS, norms.total),
+    **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), norms.group_norm),
+    "PRelu": elementwise.prelu,
+    "Clip": elementwise.clip,
+    "Scaler": elementwise.scaler,
+    "Expand": _expand,
+}
+OF_SEVERAL_VALUES: dict[str, Callable[[Values, Node], Shape]] = {
+    **dict.fromkeys(elementwise.ARITHMETIC, elementwise.arithmetic),
+    **dict.fromkeys(elementwise.ORDERINGS, elementwise.ordering),
+    "Where": elementwise.where,
+    "BatchNormalization": norms.batch_normalization,
+    "Concat": _concat,
+    "If": _choose,
+}

@@ -1,100 +1,74 @@
-"""Follows an ONNX graph's network to its scores, as a straight chain."""
+"""Translates an ONNX graph's network, from its input to its scores."""
 
 from collections import Counter
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-import numpy as np
-
-from mlp_eval.errors import listing
-from mlp_eval.weights.builder import Affine
-from mlp_eval.weights.onnx import activations
+from mlp_eval.weights.builder import OUTPUTS
+from mlp_eval.weights.onnx import layers, sections
 from mlp_eval.weights.onnx.answers import ENDINGS
-from mlp_eval.weights.onnx.constants import Constants
-from mlp_eval.weights.onnx.layers import DENSE, Layers
-from mlp_eval.weights.onnx.nodes import Node
-from mlp_eval.weights.tensors import refuse
-
-LONGEST_ACTIVATION = 20  # in operations
+from mlp_eval.weights.onnx.fusing import Fuser
+from mlp_eval.weights.onnx.nodes import DENSE, Node
+from mlp_eval.weights.onnx.values import Values
 
 
-class Chain:
-    def __init__(self, nodes: list[Node], source: str, results: list[str], constants: Constants) -> None:
-        self.nodes, self.current, self.results, self.constants = nodes, source, results, constants
-        self.layers = Layers(constants)
-        self.readers = Counter([*(name for node in nodes for name in node.operands), *results])
-        self.flowing = {source, *(name for node in nodes for name in node.outputs)}
-        self.dense_places = [at for at, node in enumerate(nodes) if node.op in DENSE]
-        for at in self.dense_places:
-            if not self.flowing.isdisjoint(nodes[at].operands[1:]):
-                refuse(nodes[at].title, "does not multiply rows of features by a stored matrix")
+def follow(values: Values, nodes: Sequence[Node], results: Sequence[str]) -> tuple[str, Sequence[Node]]:
+    """Adds the steps up to the scores. Returns their name, and the operations that make outputs of them."""
+    nodes = list(_with_biases(nodes, values, results))
+    cuts = sections.cuts_past_layers(nodes, values.numbers, results)
+    fuser, end = Fuser(values.builder, values.widths), 0
+    for start, stop in pairwise([0, *cuts]):
+        if start and _ends_the_network(values, cuts[start], nodes[start:stop]):
+            break
+        for node in filter(values.constants.is_run, nodes[start:stop]):
+            known = len(values.builder.steps)
+            layers.translate(values, node)
+            if len(values.builder.steps) > known and len(node.outputs) == 1:
+                fuser.fuse()
+                values.keep(node.outputs[0], values.constants.shapes[node.outputs[0]])
+        end = stop
+    values.take(cuts[end])
+    return cuts[end], nodes[end:]
 
-    def follow(self) -> list[Node]:
-        """Adds the steps up to the scores, and returns the operations that make the outputs of those."""
-        at = 0
-        while at < len(self.nodes):
-            node, is_past_layers = self.nodes[at], at > self.dense_places[-1]
-            if self.readers[self.current] == 1 and self.current in node.operands:
-                if is_past_layers and self._ends_the_chain(node):
-                    break
-                taken = self._add(node, self.nodes[at + 1 : at + 2])
-            else:
-                taken = self._add_spelled_out_activation(self.nodes[at : at + LONGEST_ACTIVATION])
-            if not taken and is_past_layers:
-                break
-            if not taken:
-                self._refuse_fork(self.nodes[at:])
-            at += taken
-            self.current = self.nodes[at - 1].outputs[0]
-        return self.nodes[at:]
 
-    def _ends_the_chain(self, node: Node) -> bool:
-        is_to_a_number = node.op == "Cast" and node.attributes["to"] not in self.layers.float_types
-        return is_to_a_number or node.op in ENDINGS
+def is_rescaled(scores: str, nodes: Sequence[Node]) -> bool:
+    """Whether the last layer's outputs are multiplied by a constant, as to undo a target's scaling."""
+    makers = {name: node for node in nodes for name in node.outputs}
+    while (node := makers.get(scores)) and node.op not in DENSE:
+        scores, *others = [name for name in node.operands if name in makers] or [""]
+        if others or node.op in ("Mul", "Div"):
+            return not others
+    return False
 
-    def _add(self, node: Node, following: list[Node]) -> int:
-        """Returns how many operations the step stands for."""
-        shape, product, addition = self.constants.shapes[self.current], node.outputs[0], None
-        if node.op not in DENSE:
-            shape = self.layers.add(node, self.current, shape)
-        else:
-            if len(node.operands) == 2 and self.readers[product] == 1:
-                addition = next((each for each in following if self._adds_a_constant(each, product)), None)
-            shape = self.layers.add_dense(node, shape, addition)
-        for each in node, addition or node:
-            self.constants.shapes[each.outputs[0]] = shape
-        return 2 if addition else 1
 
-    def _adds_a_constant(self, node: Node, value: str) -> bool:
-        return node.op == "Add" and [name for name in node.inputs if name in self.flowing] == [value]
+def _ends_the_network(values: Values, scores: str, following: Sequence[Node]) -> bool:
+    """`following` is one operation, or several that fork from the scores and join again."""
+    width, maker = values.take(scores).width, values.builder.maker
+    are_probabilities = bool(maker and maker.operation in OUTPUTS)
+    if len(following) > 1:
+        return are_probabilities and following[-1].op != "If"
+    op = following[0].op
+    if op in ("Slice", "Gather"):
+        return are_probabilities or width <= 2
+    return op in ENDINGS or (
+        op == "Cast" and following[0].attributes["to"] not in values.constants.float_types
+    )
 
-    def _add_spelled_out_activation(self, nodes: list[Node]) -> int:
-        """Exporters write GELU and SiLU as a few operations that fork and join again."""
-        waiting = {self.current: self.readers[self.current]}
-        for count, node in enumerate(nodes, 1):
-            sources = [name for name in node.operands if name in self.flowing]
-            if node.op not in activations.ELEMENTWISE or not waiting.keys() >= set(sources):
-                break
-            for name in sources:
-                waiting[name] -= 1
-            if any(waiting.values()):
-                waiting[node.outputs[0]] = self.readers[node.outputs[0]]
-                continue
-            if not (found := activations.spelled_out(self.current, nodes[:count], self.constants)):
-                refuse(node.title, "joins two branches that spell out none of the supported activations")
-            activation, factor = found
-            self.layers.builder.add_activation(nodes[0].title, activation)
-            if not np.allclose(factor, 1, rtol=1e-7, atol=0):
-                self.layers.builder.add_affine(Affine(node.title, factor, np.zeros(1)))
-            return count
-        return 0
 
-    def _refuse_fork(self, rest: list[Node]) -> NoReturn:
-        for node in rest:
-            if len(self.flowing.intersection(node.operands)) > 1:
-                refuse(node.title, "joins two branches")
-        if len(self.results) > 1:
-            refuse(
-                f"A graph whose outputs ({listing(self.results)}) come from different layers",
-                "gives several answers",
+def _with_biases(nodes: Sequence[Node], values: Values, results: Sequence[str]) -> Iterator[Node]:
+    """A constant that is added to a product becomes its third input. Any other summand is added apart."""
+    flowing = {*values.numbers, *(name for node in nodes for name in node.outputs)}
+    readers = Counter([*(name for node in nodes for name in node.operands), *results])
+    sums = {name: node for node in nodes if node.op == "Add" for name in node.inputs if readers[name] == 1}
+    merged = set()
+    for node in nodes:
+        product = node.outputs[0]
+        addition = sums.get(product) if node.op in DENSE and len(node.operands) == 2 else None
+        if addition and (biases := [name for name in addition.inputs if name not in flowing]):
+            merged.add(addition.outputs[0])
+            attributes = {**node.attributes, "beta": 1}
+            yield node._replace(
+                inputs=[*node.operands, *biases], outputs=addition.outputs, attributes=attributes
             )
-        refuse(rest[0].title, "is on a branch")
+        elif product not in merged:
+            yield node

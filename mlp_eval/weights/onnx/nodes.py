@@ -1,13 +1,11 @@
 """The operations of an ONNX graph, and the table of those that are understood."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mlp_eval.errors import listing
-from mlp_eval.files import limits
-from mlp_eval.weights.tensors import refuse
 
-ATTRIBUTE_FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 6: "floats", 7: "ints", 8: "strings"}
+DENSE = ("Gemm", "MatMul")
+RUNTIME = "com.microsoft."  # the operations that onnxruntime writes into the files that it optimises
 STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 ANY = None  # the reader applies the attribute, or no value of it matters at inference
 # Each operation's attributes, with the values that they may have.
@@ -22,6 +20,37 @@ UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
     },
     "Scaler": {"offset": ANY, "scale": ANY},
     "Dropout": {"ratio": ANY, "seed": ANY, "is_test": (1,)},
+    **{
+        op: {"axis": ANY, "epsilon": ANY, "stash_type": ANY}
+        for op in ("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization")
+    },
+    "InstanceNormalization": {"epsilon": ANY},
+    "GroupNormalization": {"epsilon": ANY, "num_groups": (1,), "stash_type": ANY},
+    "HardSigmoid": {"alpha": ANY, "beta": ANY},
+    "SplitToSequence": {"axis": ANY, "keepdims": ANY},
+    f"{RUNTIME}FusedGemm": {
+        **dict.fromkeys(("alpha", "beta", "activation_alpha", "activation_beta", "activation_gamma"), ANY),
+        "transA": (0,),
+        "transB": (0, 1),
+        "activation": (
+            b"Relu",
+            b"LeakyRelu",
+            b"Elu",
+            b"Selu",
+            b"Sigmoid",
+            b"Tanh",
+            b"HardSigmoid",
+            b"Softplus",
+            b"Softsign",
+        ),
+    },
+    f"{RUNTIME}FusedMatMul": {
+        "alpha": ANY,
+        "transB": (0, 1),
+        **dict.fromkeys(("transA", "transBatchA", "transBatchB"), (0,)),
+    },
+    f"{RUNTIME}QuickGelu": {"alpha": ANY},
+    **{RUNTIME + op: {} for op in ("Gelu", "BiasGelu", "FastGelu")},
     "Selu": {"alpha": ANY, "gamma": ANY},
     "Gelu": {"approximate": (b"none", b"tanh")},
     "Swish": {"alpha": (1,)},
@@ -57,14 +86,19 @@ UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
         ("value", "value_float", "value_floats", "value_int", "value_ints", "value_strings"), ANY
     ),
     **{
-        op: {"axes": ANY, "keepdims": ANY, "noop_with_empty_axes": (0,)}
-        for op in ("ReduceMax", "ReduceProd", "ReduceSum", "ReduceSumSquare")
+        f"Reduce{kind}": {"axes": ANY, "keepdims": ANY, "noop_with_empty_axes": (0, 1)}
+        for kind in ("Max", "Prod", "Sum", "SumSquare", "Mean", "L1", "L2")
     },
     **{op: {"axis": ANY} for op in ("Softmax", "LogSoftmax", "Flatten", "Concat", "Gather")},
     **{op: {"axes": ANY} for op in ("Squeeze", "Unsqueeze")},
-    **{op: {"alpha": ANY} for op in ("LeakyRelu", "Elu")},
+    **{op: {"alpha": ANY} for op in ("LeakyRelu", "Elu", "Celu")},
     **{op: {"broadcast": ANY} for op in ("Add", "Sub", "Mul", "Div", "Pow", "Greater", "Less")},
     **{op: {} for op in ("MatMul", "Identity", "Relu", "Sigmoid", "Tanh", "Softplus", "Max", "Neg", "Exp")},
+    **{
+        op: {}
+        for op in ("PRelu", "Mish", "HardSwish", "Softsign", "Expm1", "Sign", "Sin", "Cos", "Atan", "Asinh")
+    },
+    **{op: {} for op in ("Min", "Sum", "Mean", "Expand", "Range", "Size", "SequenceAt", "If")},
     **{op: {} for op in ("Log", "Sqrt", "Reciprocal", "Erf", "Erfc", "Not", "Where", "Round")},
     **{
         op: {}
@@ -81,68 +115,32 @@ class Node(NamedTuple):
     outputs: list[str]
     attributes: dict[str, Any]
     opset: int
+    conditions: tuple[tuple[str, bool], ...]  # of the Ifs that it lies in, each with its branch
 
     @property
     def operands(self) -> list[str]:
         """The inputs whose values it reads, and not just their shape or type."""
-        return [name for name in self.inputs[: {"Shape": 0, "CastLike": 1}.get(self.op)] if name]
+        return [name for name in self.inputs[: {"Shape": 0, "Size": 0, "CastLike": 1}.get(self.op)] if name]
 
     def number(self, attribute: str, default: float) -> float:
         """Attributes are stored as float32, so 0.2 would come back as 0.200000003."""
         return float(f"{self.attributes.get(attribute, default):.7g}")
 
-
-def needed_nodes(model: Any) -> list[Node]:
-    """The operations that some output depends on, in the order in which they run."""
-    limits.check(len(model.graph.node) + len(model.graph.initializer), limits.TENSORS, "entries")
-    opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), 1)
-    functions = {(each.domain, each.name) for each in model.functions}
-    needed, nodes = {each.name for each in model.graph.output}, []
-    for proto in reversed(list(_without_idle_conditions(model.graph.node))):
-        if needed.isdisjoint(filter(None, proto.output)):
-            continue
-        node = _node(proto, opset)
-        if (proto.domain, proto.op_type) in functions:
-            refuse(node.title, "calls a function of the file's own (onnx.inliner can spell it out)")
-        needed.update(node.inputs)
-        nodes.append(node)
-    return nodes[::-1]
+    def part(self, op: str, inputs: list[str], output: str, /, **attributes: Any) -> "Node":
+        """One of the operations that this one is spelled out in."""
+        return self._replace(op=op, inputs=inputs, outputs=[output], attributes=attributes)
 
 
-def expect_understood(node: Node) -> None:
+def fault(node: Node) -> str:
+    """Why an operation is not understood, if it is not."""
     if node.op not in UNDERSTOOD:
-        refuse(node.title)
+        return "is not part of a plain MLP"
     for name, value in node.attributes.items():
         allowed = UNDERSTOOD[node.op].get(name, ())
         if allowed is not ANY and value not in allowed and name not in IDLE_ATTRIBUTES:
             shown = value.decode(errors="replace") if isinstance(value, bytes) else value
             setting = f"{name}={listing([shown])}" if isinstance(shown, (str, int, float)) else name
-            refuse(node.title, f"has the setting {setting}, which is not supported")
+            return f"has the setting {setting}, which is not supported"
     if node.op == "Normalizer" and "norm" not in node.attributes:
-        refuse(node.title, "has the setting norm=MAX, which is not supported")
-
-
-def _node(proto: Any, opset: int) -> Node:
-    attributes = {
-        each.name: getattr(each, ATTRIBUTE_FIELDS[each.type]) if each.type in ATTRIBUTE_FIELDS else None
-        for each in proto.attribute
-    }
-    op = proto.op_type if proto.domain in STANDARD_DOMAINS else f"{proto.domain}.{proto.op_type}"
-    title = f"The operation {op}" + (f" ({proto.name})" if proto.name else "")
-    return Node(op, title, list(proto.input), list(proto.output), attributes, opset)
-
-
-def _without_idle_conditions(protos: Sequence[Any]) -> Iterator[Any]:
-    """PyTorch 1 wrote `x.squeeze(1)` as an If that squeezes the axis only where its size is 1."""
-    for proto in protos:
-        branches = {each.name: each.g.node for each in proto.attribute if proto.op_type == "If"}
-        then, otherwise = branches.get("then_branch", ()), branches.get("else_branch", ())
-        is_squeeze = [each.op_type for each in (*then, *otherwise)] in (
-            ["Squeeze", "Identity"],
-            ["Constant", "Squeeze", "Identity"],
-        )
-        if is_squeeze and len(otherwise) == 1 and then[-1].input[0] == otherwise[0].input[0]:
-            then[-1].output[:] = proto.output
-            yield from then
-        else:
-            yield proto
+        return "has the setting norm=MAX, which is not supported"
+    return ""
