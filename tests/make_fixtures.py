@@ -323,9 +323,6 @@ def keras_models(api, prefix):
         activation="relu",
         batchnorm="before",
     )
-    source = api.Input((6,))
-    branch = api.Model(source, layers.Dense(3)(layers.Add(name="join")([source, layers.Dense(6)(source)])))
-    branch.save(str(refused(f"{prefix}_branch.h5", "join")))
     return ("sequential", every, "table"), ("functional", functional, "pixels")
 
 

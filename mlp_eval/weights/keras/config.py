@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mlp_eval.arrays import Array
 from mlp_eval.files import limits
-from mlp_eval.weights.keras.settings import ACTIVATION_SETTINGS, MODELS, expect_understood
+from mlp_eval.weights.keras.settings import ACTIVATION_SETTINGS, MODELS, ONLY_FUNCTIONS, expect_understood
 from mlp_eval.weights.tensors import refuse
 
 Config = dict[str, Any]
@@ -70,7 +70,8 @@ def _layer_of(entry: Config, parents: tuple[Layer, ...]) -> Layer:
     if isinstance(settings, list):  # a Sequential, up to Keras 2.2
         settings = {"layers": settings}
     layer = Layer(entry["class_name"], entry.get("name") or settings.get("name") or "", settings, parents)
-    if not is_built_in(entry):
+    # Only layers record whether they are trainable, and Keras has no layer such as Mish or Sum.
+    if not is_built_in(entry) or (layer.kind in ONLY_FUNCTIONS and "trainable" in settings):
         refuse(layer.title, "is of a class whose code is not in the file")
     expect_understood(layer.title, layer.kind, settings)
     return layer._replace(calls=entry.get("inbound_nodes") or (), shared_id=entry.get("shared_object_id"))

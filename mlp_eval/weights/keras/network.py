@@ -83,7 +83,8 @@ class _Network:
     def outputs_of(self, root: Layer) -> list[outputs.Output]:
         source = [Tensor(0, None)]
         if root.kind == "Sequential":
-            return [outputs.Output(root.name, root.name, *self._run(root, source))]
+            tensors = self._run(root, source)
+            return outputs.named([(root.name, root.name)] * len(tensors), tensors)
         wiring = wiring_of(root)
         if len(wiring.inputs) != 1:
             refuse("The model", f"has several inputs, {listing([layer.name for layer in wiring.inputs])}")

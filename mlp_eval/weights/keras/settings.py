@@ -110,6 +110,8 @@ SETTINGS = {
         "crop_to_aspect_ratio pad_to_aspect_ratio fill_mode fill_value",
     ),
 }
+ONLY_FUNCTIONS = {*UNARY_FUNCTIONS, *REARRANGEMENTS, "Divide", "TrueDivide", "Power"} - {"Flatten", "Reshape"}
+ONLY_FUNCTIONS |= {"Mean", "Sum", "Argmax", "Cast"}
 COMMON_SETTINGS = ("name", "trainable", "dtype", "input_dtype", "batch_input_shape", "autocast", "dynamic")
 TRAINING_SUFFIXES = ("_initializer", "_regularizer", "_constraint")
 # Settings that are understood with these values alone.

@@ -33,9 +33,9 @@ def read(document: dict[str, Any], path: str, choices: Choices) -> Model | dict[
 
         model = graph_model.read(document, tensors, choices)
     else:
-        from mlp_eval.weights.keras import tfjs_layers
+        from mlp_eval.weights.keras import ml5, tfjs_layers
 
-        model = tfjs_layers.read(document, tensors, choices)
+        model = ml5.with_metadata(tfjs_layers.read(document, tensors, choices), path)
     notes = {key: value for key, value in document.items() if key not in OWN_KEYS and value}
     return with_notes(model, notes)
 
@@ -122,7 +122,7 @@ def _shard_path(name: str, model_path: str) -> str:
         if os.path.exists(twin := stem + number[0] + suffix):
             raise FileError(
                 f"it names the shard {name}, but seems to have come with {os.path.basename(twin)}. "
-                "Put the two files in a folder of their own, under their first names."
+                "Put that download in a folder of its own, and take the number out of the names."
             )
     if not os.path.isfile(path):
         raise FileError(f"its shard {name} is missing. It belongs in the same folder.")

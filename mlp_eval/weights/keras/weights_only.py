@@ -39,7 +39,7 @@ ROLES: dict[tuple[int, ...], tuple[str, ...]] = {
 }
 USUAL_ROLES = {"moving_mean": "running_mean", "moving_variance": "running_var"}
 # What a chain may hold that options can describe.
-CHAIN_KINDS = {*IDLE, *MODELS, *BATCH_NORMS, *ACTIVATION_SETTINGS} - {"PReLU", "ThresholdedReLU"}
+CHAIN_KINDS = {*IDLE, *MODELS, *BATCH_NORMS, *ACTIVATION_SETTINGS} - {"PReLU", "ThresholdedReLU", "Cast"}
 CHAIN_KINDS |= {"Dense", "Normalization", "Rescaling", "Flatten", "Reshape"}
 KNOWN_CLASSES = set(map(snake_case, CHAIN_KINDS))
 IDLE_NAMES = "|".join((r"(\w+_)?input", *map(snake_case, (*IDLE, *MODELS, "Flatten", "Reshape", "Squeeze"))))
