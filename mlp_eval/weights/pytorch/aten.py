@@ -87,6 +87,7 @@ FORMS: dict[str, Callable[[Any, dict[str, Any]], Any]] = {
     "_weight_norm_interface": partial(_as, "_weight_norm"),
     "rrelu_with_noise": partial(_as, "rrelu", without="noise"),
     "rrelu_with_noise_functional": partial(_as, "rrelu", without="noise"),
+    "_prelu_kernel": partial(_as, "prelu"),
     "log_sigmoid_forward": partial(_as, "log_sigmoid"),
     "var_mean": _var_mean,
 }

@@ -3,7 +3,6 @@
 The parameters have PyTorch's names.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,24 +15,10 @@ from mlp_eval.graph.steps import Graph
 from mlp_eval.graph.transforms import Unfit
 from mlp_eval.weights.loose.state_dicts import weight_normed
 from mlp_eval.weights.pytorch import pointwise
+from mlp_eval.weights.pytorch.literals import expect_small
 from mlp_eval.weights.pytorch.rowwise import norm_order
 from mlp_eval.weights.pytorch.tracing import ROWS, Trace, constant, known, listed, number, whole
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed
-from mlp_eval.weights.pytorch.views import DOUBLES, FLOATS, cast_types
-
-LARGEST_MADE = 1 << 24  # values in a tensor that is larger than those it is made of
-TYPES: dict[Any, Any] = {
-    **dict.fromkeys(FLOATS, np.float32),
-    **dict.fromkeys(DOUBLES, np.float64),
-    **dict.fromkeys(("long", "int64", "LongTensor", 4), np.int64),
-    **dict.fromkeys(("int", "int32", "IntTensor", 3), np.int32),
-    **dict.fromkeys(("bool", "BoolTensor", 11), np.bool_),
-}
-
-
-def _expect_small(shape: Any, *sources: Array) -> None:
-    if math.prod(shape) > max([LARGEST_MADE, *(source.size for source in sources)]):
-        raise Unfollowed(f"makes a tensor of more than {LARGEST_MADE:,} values")
 
 
 def _precision(*values: Any) -> Any:
@@ -45,7 +30,7 @@ def _precision(*values: Any) -> Any:
 def _pair(function: Any, x: Any, other: Any) -> Array:
     left, right = constant(x), constant(other)
     try:
-        _expect_small(np.broadcast_shapes(left.shape, right.shape), left, right)
+        expect_small(np.broadcast_shapes(left.shape, right.shape), left, right)
     except ValueError:
         raise Misfit(f"combines tensors of the shapes {left.shape} and {right.shape}") from None
     result = np.asarray(function(left, right))
@@ -63,7 +48,7 @@ def _extreme(function: Any, x: Any, other: Any = None) -> Any:
 
 
 def _chosen(condition: Array, x: Array, other: Array) -> Array:
-    _expect_small(np.broadcast_shapes(condition.shape, x.shape, other.shape), condition, x, other)
+    expect_small(np.broadcast_shapes(condition.shape, x.shape, other.shape), condition, x, other)
     return np.where(condition, x, other)
 
 
@@ -71,7 +56,7 @@ def _matmul(x: Any, other: Any) -> Any:
     left, right = constant(x), constant(other)
     if max(left.ndim, right.ndim) > 2 or left.shape[-1:] != right.shape[:1]:
         raise Misfit(f"multiplies matrices of the shapes {left.shape} and {right.shape}")
-    _expect_small((*left.shape[:-1], *right.shape[1:]), left, right)
+    expect_small((*left.shape[:-1], *right.shape[1:]), left, right)
     return left @ right
 
 
@@ -124,47 +109,6 @@ def _weight_norm(v: Any, g: Any, dim: Any = 0) -> Array:
     return weights
 
 
-def _to(are_numbered: bool, x: Any, *arguments: Any, **options: Any) -> Array:
-    values = constant(x)
-    for dtype in cast_types(arguments, options, are_numbered):
-        key = dtype.rpartition(".")[2] if isinstance(dtype, str) else known(dtype)
-        if key not in TYPES:
-            raise Unfollowed(f"casts to the type {dtype}, which is not supported")
-        values = values.astype(TYPES[key], copy=False)
-    return values
-
-
-def _tensor(data: Any, dtype: Any = None, **options: Any) -> Array:
-    waiting, count = [] if isinstance(data, np.ndarray) else [data], 0
-    while waiting:  # a list may hold the same long list many times over
-        part, count = waiting.pop(), count + 1
-        if isinstance(part, (list, tuple)):
-            waiting += part
-        else:
-            count += constant(part).size
-        _expect_small([count + len(waiting)])
-    values = np.asarray(data)
-    if values.dtype.kind == "f" and not isinstance(data, np.ndarray) and dtype is None:
-        dtype = "float32"
-    return _to(False, values, dtype=dtype, **options)
-
-
-def _typed_tensor(dtype: str, *data: Any) -> Array:
-    if len(data) != 1 or not isinstance(known(data[0]), (list, np.ndarray)):
-        _random()
-    return _tensor(data[0], dtype)
-
-
-def _full(size: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Array:
-    shape = [whole(each) for each in listed(size)]
-    _expect_small(shape)
-    return np.broadcast_to(_tensor(fill_value, dtype, **options), shape)
-
-
-def _random(*_: Any, **__: Any) -> Array:
-    raise Unfollowed("makes values that are random or not set, and that the weights file does not hold")
-
-
 def _flatten(x: Array, start_dim: Any = 0, end_dim: Any = -1) -> Array:
     start, end = (whole(dim) % max(x.ndim, 1) for dim in (start_dim, end_dim))
     return x.reshape(*x.shape[:start], -1, *x.shape[end + 1 :])
@@ -177,12 +121,12 @@ def _squeeze(x: Array, dim: Any = None) -> Array:
 def _expand(x: Array, *sizes: Any, implicit: Any = False) -> Array:
     """A constant is the same for every row of a batch, so one row stands for them all."""
     shape = [1 if size is ROWS or size == -1 else whole(size) for size in listed(sizes)]
-    _expect_small(np.broadcast_shapes(x.shape, shape), x)
+    expect_small(np.broadcast_shapes(x.shape, shape), x)
     return np.broadcast_to(x, np.broadcast_shapes(x.shape, shape))
 
 
 def _cat(tensors: Any, dim: Any = 0) -> Array:
-    _expect_small([sum(constant(each).size for each in tensors)])
+    expect_small([sum(constant(each).size for each in tensors)])
     return np.concatenate(tensors, whole(dim))
 
 
@@ -191,24 +135,14 @@ def _getitem(x: Array, index: Any) -> Any:
     lengths = [np.size(part) for part in parts if isinstance(known(part), (list, np.ndarray))]
     if lengths and (len(lengths) > 1 or x.ndim > 2):
         raise TypeError
-    _expect_small([*lengths, max(x.shape[-2:]) if x.ndim > 1 else 1], x)
+    expect_small([*lengths, max(x.shape[-2:]) if x.ndim > 1 else 1], x)
     return x[index]
 
 
 COMPARISONS = {"gt": np.greater, "lt": np.less, "ge": np.greater_equal, "le": np.less_equal}
-RANDOM = ("rand", "randn", "randint", "randperm", "empty", "normal", "bernoulli", "rand_like", "randn_like")
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_pointwise, function) for name, function in pointwise.OF_ONE_TENSOR.items()},
     **{name: partial(_pair, function) for name, function in COMPARISONS.items()},
-    **dict.fromkeys(RANDOM, _random),
-    **dict.fromkeys(
-        ("contiguous", "detach", "cpu", "cuda", "clone", "requires_grad", "alias", "from_numpy", "numpy"),
-        lambda x, *_, **__: constant(x),
-    ),
-    **{name: partial(_to, False, dtype=name) for name in ("float", "double", "long", "int", "bool")},
-    **{
-        name: partial(_typed_tensor, name) for name in ("Tensor", "FloatTensor", "DoubleTensor", "LongTensor")
-    },
     "add": partial(_sum, np.add),
     "sub": partial(_sum, np.subtract),
     "rsub": lambda x, other, alpha=1: _sum(np.subtract, other, x, alpha),
@@ -226,19 +160,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "normalize": lambda x, p=2, dim=1, eps=1e-12: x / np.maximum(_norm(x, p, dim, True), number(eps)),
     "softmax": _softmax,
     "_weight_norm": _weight_norm,
-    "to": partial(_to, False),
-    "native.to": partial(_to, True),
-    "type": lambda x, dtype: _to(False, x, dtype=dtype),
-    "type_as": lambda x, other: _to(
-        False, x, other if isinstance(known(other), np.ndarray) else "torch.float"
-    ),
-    "tensor": _tensor,
-    "as_tensor": _tensor,
-    "full": _full,
-    "zeros": lambda *size, **options: _full(size, 0.0, **options),
-    "ones": lambda *size, **options: _full(size, 1.0, **options),
-    "zeros_like": lambda x, **options: _full(constant(x).shape, np.zeros((), x.dtype), **options),
-    "ones_like": lambda x, **options: _full(constant(x).shape, np.ones((), x.dtype), **options),
     "t": lambda x: constant(x).T,
     "transpose": lambda x, dim0, dim1: constant(x).swapaxes(whole(dim0), whole(dim1)),
     "permute": lambda x, *dims: constant(x).transpose(_axes(dims)),

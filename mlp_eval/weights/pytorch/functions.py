@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.weights.pytorch import constants, pointwise, rowwise, views
+from mlp_eval.weights.pytorch import constants, literals, pointwise, rowwise, slices, views
 from mlp_eval.weights.pytorch.tracing import MIXES_ROWS, Traced, known
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
 
 NATIVE = "native."  # marks a function of `torch` or ATen, where torch.nn.functional has one of the same name
-OF_DATA = pointwise.FUNCTIONS | rowwise.FUNCTIONS | views.FUNCTIONS
+OF_DATA = pointwise.FUNCTIONS | rowwise.FUNCTIONS | slices.FUNCTIONS | views.FUNCTIONS
+OF_CONSTANTS = constants.FUNCTIONS | literals.FUNCTIONS
 SYNONYMS = {
     name: usual
     for usual, names in {
@@ -61,7 +62,7 @@ WRONG_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, Arithmeti
 
 def knows(name: str) -> bool:
     usual = _usual(name)
-    return any(usual in names for names in (OF_DATA, constants.FUNCTIONS, DECISIONS, ROUNDING_CASTS))
+    return any(usual in names for names in (OF_DATA, OF_CONSTANTS, DECISIONS, ROUNDING_CASTS))
 
 
 def call(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -81,7 +82,7 @@ def call(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> An
     is_of_data = any(isinstance(part, Traced) for part in _parts(arguments, options))
     if not isinstance(first, Traced) and usual in ("type_as", "expand_as", "to"):
         is_of_data = False  # the data give only their type or their shape
-    if not is_of_data and usual not in constants.FUNCTIONS:
+    if not is_of_data and usual not in OF_CONSTANTS:
         _expect_known(arguments, options)  # what is not known is most likely the data
     function = _function(name, usual, is_of_data)
     try:
@@ -136,7 +137,7 @@ def _expect_known(arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
 
 
 def _function(name: str, usual: str, is_of_data: bool) -> Callable[..., Any]:
-    table = OF_DATA if is_of_data else constants.FUNCTIONS
+    table = OF_DATA if is_of_data else OF_CONSTANTS
     if name.startswith(NATIVE) and NATIVE + usual in table:
         return table[NATIVE + usual]
     if usual in table:
@@ -145,8 +146,8 @@ def _function(name: str, usual: str, is_of_data: bool) -> Callable[..., Any]:
         raise Unfollowed("compares or picks among values of the data")
     if usual in ROUNDING_CASTS:
         raise Unfollowed("casts to a type that rounds the values")
-    if usual in constants.RANDOM:
-        return constants.FUNCTIONS[usual]
+    if usual in literals.RANDOM:
+        return OF_CONSTANTS[usual]
     raise Unfollowed("is an operation that is not supported" + " on constants" * (usual in OF_DATA))
 
 

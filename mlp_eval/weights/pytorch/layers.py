@@ -100,10 +100,11 @@ def held(record: Record, path: str = "") -> dict[str, Any]:
     found = {name: value for name, value in defaults.items() if value is not NEEDED} | module.attributes
     found = {name: value for name, value in found.items() if name not in record.state.get("_buffers", {})}
     found |= dict.fromkeys(layer.tensors) | plain_tensors(module)
+    understood = (*defaults, *layer.idle, *layer.tensors, *FIXED.get(module.kind, ()), "inplace")
     for name, value in (found | record.state.get("_modules", {})).items():
         is_plain = isinstance(value, (int, float, str))
         is_old = module.kind == "ReLU" and is_plain and OLD_RELU.get(name) == value
-        if not is_old and name not in (*defaults, *layer.idle, *layer.tensors, *FIXED.get(module.kind, ())):
+        if not is_old and name not in understood:
             setting = f"{name}={value}" if is_plain else name
             refuse(module.title, f"has the setting {setting[:80]}, which is not supported")
     return found

@@ -38,6 +38,7 @@ def combined(kind: str, left: Any, right: Any) -> Traced:
         row = np.broadcast_shapes(*(shape[1:] if len(shape) == rank else shape for shape in shapes))
     except ValueError:
         raise misfit from None
+    trace.charge(math.prod(row))
     first, second = (_operand(each, row, is_paired=len(tensors) == 2) for each in (left, right))
     if isinstance(first, Value) and not isinstance(second, Value) and np.all(second == NEUTRAL.get(kind)):
         return trace.result(row, surest(tensors), first.number)

@@ -12,6 +12,7 @@ import numpy as np
 
 from mlp_eval.weights.builder import Affine, batch_norm
 from mlp_eval.weights.pytorch.pointwise import by_channel, clamp, combined, scaled
+from mlp_eval.weights.pytorch.slices import chunk
 from mlp_eval.weights.pytorch.tracing import (
     MIXES_ROWS,
     Axes,
@@ -23,7 +24,7 @@ from mlp_eval.weights.pytorch.tracing import (
     optional,
 )
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed
-from mlp_eval.weights.pytorch.views import chunk, expect_float, is_open
+from mlp_eval.weights.pytorch.views import expect_float, is_open
 
 USUAL_NORMALIZE_EPS = 1e-12  # it matters only to a row of zeros, which stays one
 

@@ -37,7 +37,7 @@ def chain(modules: Sequence[Module]) -> Model:
 
 def steps_of(module: Module) -> list[Step]:
     """What a layer without weights does to a row."""
-    if module.kind not in KINDS or module.tensors or module.kind == "Flatten":
+    if module.kind not in KINDS or LAYERS[module.kind].tensors or module.kind in ("Flatten", "Unflatten"):
         return []
     trace = Trace()
     try:

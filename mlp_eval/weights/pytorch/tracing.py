@@ -12,8 +12,8 @@ from mlp_eval.files import limits
 from mlp_eval.graph.steps import Step, needed_steps
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import Builder
+from mlp_eval.weights.pytorch.probabilities import expect_not_reworked
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
-from mlp_eval.weights.tensors import refuse
 
 MIXES_ROWS = "mixes the rows of a batch"
 
@@ -52,36 +52,19 @@ class Trace:
 
     def result(self, row: tuple[int, ...], axes: Axes, value: int | None = None) -> "Traced":
         """A new tensor, by default for the builder's current value."""
-        limits.check(math.prod(row), limits.FEATURES, "inputs")
-        self._units += math.prod(row)
-        limits.check(self._units, limits.COLUMNS_IN_ALL_STEPS, "units in all steps")
+        self.charge(math.prod(row))
         return Traced(self, row, axes, _Content(self.builder.current if value is None else value, _Storage()))
 
+    def charge(self, units: int) -> None:
+        """Called ahead of any work that grows with the width of a row."""
+        self._units += units
+        limits.check(units, limits.FEATURES, "inputs")
+        limits.check(self._units, limits.COLUMNS_IN_ALL_STEPS, "units in all steps")
+
     def finish(self, output: "Traced", **recorded: Any) -> Model:
-        _expect_no_reworked_probabilities(needed_steps(self.builder.steps, output.value))
+        expect_not_reworked(needed_steps(self.builder.steps, output.value))
         self.builder.current = output.value
         return self.builder.finish(self.input_width, **recorded)
-
-
-def _expect_no_reworked_probabilities(steps: list[Step]) -> None:
-    """Probabilities that were clipped, picked or averaged would pass for logits."""
-    bounds: dict[int, tuple[float, float]] = {}
-    for operation, _, parameters, inputs, output in steps:
-        if operation in ("softmax", "sigmoid"):
-            bounds[output] = 0, 1
-        elif all(value in bounds for value in inputs):
-            lows, highs = zip(*(bounds[value] for value in inputs), strict=True)
-            if operation == "affine":
-                ends = np.array([lows, highs]) * parameters["factor"] + parameters["offset"]
-                bounds[output] = ends.min(), ends.max()
-            elif operation == "add":
-                bounds[output] = sum(lows), sum(highs)
-            elif operation in ("clip", "select", "concat", "mean", "multiply", "maximum", "minimum"):
-                bounds[output] = min(lows), max(highs)
-    if steps and steps[-1].operation not in ("softmax", "sigmoid") and steps[-1].output in bounds:
-        low, high = bounds[steps[-1].output]
-        if low >= 0 and high <= 1.001:
-            refuse(f"The step {steps[-1].name}", "works on probabilities after the output activation")
 
 
 class _Storage:
@@ -171,13 +154,14 @@ class Traced:
 
     def columns(self) -> Array:
         """The number of each unit, in the shape of a row."""
+        self.trace.charge(self.width)
         return np.arange(self.width).reshape(self.row)
 
     def taking(self, columns: Array, axes: Axes) -> "Traced":
         """The units with these numbers, in their shape."""
         if not columns.size:
             raise Misfit(f"takes nothing from a tensor of shape {self.shape}")
-        limits.check(columns.size, limits.FEATURES, "inputs")
+        self.trace.charge(columns.size)
         builder = self.at()
         if not np.array_equal(columns.ravel(), np.arange(self.width)):
             builder.add("select", self.trace.name, columns=columns.flatten())
