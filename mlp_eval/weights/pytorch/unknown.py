@@ -16,9 +16,11 @@ class Unknown:
         self.use: Use | None = None  # what the code first took it for
         self.may_be_none = False
         self.is_misfit = False
+        self.name = ""  # if it is a library's dotted name
+        self.effect = self  # what stands for all that is computed from it
 
     def stop(self, use: Use | None = None) -> NoReturn:
-        self.use = use if use == "text" else self.use or use
+        self.effect.use = self.effect.use or use
         raise Unfollowed(self)
 
     def _stop(self, *_: Any, **__: Any) -> NoReturn:
@@ -42,11 +44,23 @@ class Unknown:
         self.stop("text")
 
 
+class Argument(Unknown):
+    """One of the model's constructor, as against what is computed from it. It may be a config with members."""
+
+    def __init__(self, name: str, place: Any) -> None:
+        super().__init__("has no value that the code settles", place, name)
+        self.effect = Unknown(self.why, place, name)
+
+    def stop(self, use: Use | None = None) -> NoReturn:
+        self.effect.use = use if use == "text" else self.effect.use
+        super().stop(use)
+
+
 class Unfollowed(Exception):
     """A value is needed that is not known."""
 
     def __init__(self, cause: Unknown | str) -> None:
-        self.unknown = Unknown(cause) if isinstance(cause, str) else cause
+        self.unknown = Unknown(cause) if isinstance(cause, str) else cause.effect
         super().__init__(self.unknown.why)
 
 

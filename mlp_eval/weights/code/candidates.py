@@ -1,0 +1,114 @@
+"""Tries each definition in the code on a state_dict."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from mlp_eval.arrays import Array
+from mlp_eval.errors import FileError
+from mlp_eval.weights.code.changes import MISSING
+from mlp_eval.weights.code.fitting import fit
+from mlp_eval.weights.code.module_classes import SEQUENTIAL
+from mlp_eval.weights.code.readings import Definition, Mismatch, Reading, read_module
+from mlp_eval.weights.code.selection import Selection
+from mlp_eval.weights.code.usages import Usages
+from mlp_eval.weights.code.values import Class, Function, Instance, Recipe, call
+from mlp_eval.weights.code.variants import Variants
+from mlp_eval.weights.pytorch.unknown import Unknown
+
+
+class Candidate(NamedTuple):
+    definition: Definition
+    kind: Class
+    recipe: Recipe | None  # how to build it again
+    module: Instance | None  # as the script leaves it, if the script builds it
+    moment: int
+
+
+def candidates(usages: Usages, selection: Selection) -> list[Candidate]:
+    found = [*map(_built, filter(_is_whole_model, usages.run.modules)), *_never_built(usages)]
+    named = [each for each in found if selection.admits(each.definition, each.module)]
+    selection.expect_found(named or not found)
+    if not named:
+        raise FileError(f"{selection.files} defines no PyTorch model.")
+    return named
+
+
+def _is_whole_model(module: Instance) -> bool:
+    """PyTorch's own modules inside another are only parts of it. An author's class may be saved by itself."""
+    is_saved_alone = module.is_saved and module.files
+    is_possible = module.kind is SEQUENTIAL or module.kind.name == "Linear"
+    return bool(
+        module.kind.place or (is_possible and module.place and (not module.is_part or is_saved_alone))
+    )
+
+
+def _built(module: Instance) -> Candidate:
+    recipe, files = module.recipe, frozenset(module.files)
+    if module.kind.place:
+        definition = Definition(module.kind.name, module.kind.place, module.place, files)
+    elif recipe:
+        definition = Definition(recipe.function.name, module.place, recipe.place, files)
+    else:
+        definition = Definition(module.kind.name, module.place, None, files)
+    # Building it again would lose what the script did to it afterwards.
+    is_changed = any(
+        isinstance(each, Instance) and each.changed_at > module.made_at for _, each in module.walk()
+    )
+    return Candidate(definition, module.kind, None if is_changed else recipe, module, module.made_at)
+
+
+def _never_built(usages: Usages) -> Iterator[Candidate]:
+    for kind in usages.run.definitions:
+        if not isinstance(kind, Class) or kind.is_called or not kind.place:
+            continue
+        if not kind.descends_from("Module") or kind.member("forward") is MISSING:
+            continue
+        recipe, start = None, kind.member("__init__")
+        if isinstance(start, Function):
+            arguments, defaulted = start.signature.defaults_or(Unknown("is not given"))
+            # Whatever is handed the class may build it with any arguments.
+            if place := usages.handed_on.get(kind.name):
+                arguments |= dict.fromkeys(defaulted, Unknown("is not known", place))
+            recipe = Recipe(start, arguments, defaulted, None)
+        yield Candidate(Definition(kind.name, kind.place), kind, recipe, None, kind.made_at)
+
+
+class Trial:
+    def __init__(self, usages: Usages, saved: Mapping[str, Array], part: str | None) -> None:
+        self.run, self.saved, self.part = usages.run, saved, part
+        self.mismatches: list[tuple[Mismatch, Definition]] = []
+
+    def readings(self, found: list[Candidate]) -> list[Reading]:
+        """The sizes in a call count, unless no definition fits with them."""
+        for opens_sizes in False, True:
+            readings = [reading for each in found for reading in self._try(each, opens_sizes)]
+            if readings:
+                return readings
+        (reason, _), nearest = max(self.mismatches, key=lambda pair: pair[0].likeness)
+        raise FileError(
+            f"no model in the code fits it. The nearest is {nearest.name} ({nearest.place}), but {reason}."
+        )
+
+    def _try(self, candidate: Candidate, opens_sizes: bool) -> list[Reading]:
+        definition, kind, recipe, module, moment = candidate
+        judge = partial(self._judge, definition)
+        is_called = bool(recipe and recipe.place)
+        if opens_sizes and not is_called:
+            return []
+        with self.run.changes.as_of(moment):
+            if not recipe:
+                return list(filter(None, [judge(lambda: module or call(self.run, kind))]))
+            if module and is_called and not (opens_sizes or self.run.settings):
+                reading = judge(lambda: module)
+                if not reading or reading.model:
+                    return [reading] if reading else []
+            shapes = [values.shape for values in self.saved.values()]
+            return Variants(kind, recipe, shapes, opens_sizes or not is_called).search(judge, {})
+
+    def _judge(self, definition: Definition, build: Callable[[], Instance]) -> Reading | None:
+        verdict = read_module(definition, build, partial(fit, saved=self.saved), self.part)
+        if isinstance(verdict, Reading):
+            return verdict
+        self.mismatches.append((verdict, definition))
+        return None

@@ -1,0 +1,85 @@
+"""Puts saved tensors into a module that the code built. Each must find its place, with its shape."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from mlp_eval.arrays import Array
+from mlp_eval.errors import listing
+from mlp_eval.weights.code.module_classes import SCORER
+from mlp_eval.weights.code.readings import Mismatch
+from mlp_eval.weights.code.values import Instance, Parameter
+from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
+
+# PyTorch's wrappers put these into each name.
+WRAPPER_NAMES = r"(?<![^.])(module|_orig_mod)\."
+COUNTERS = ("num_batches_tracked", "n_averaged", "total_ops", "total_params")
+
+
+def unwrapped(name: str) -> str:
+    return re.sub(WRAPPER_NAMES, "", name)
+
+
+def fit(root: Instance, saved: Mapping[str, Array]) -> dict[str, Parameter] | Mismatch:
+    """The parameters, now with their values. Raises `Unfollowed` if the fit rests on what is not known."""
+    parameters: dict[str, Parameter] = {}
+    covering: dict[str, Unknown | None] = {}  # what may hold any tensors under its name
+    for name, value in _contents(root):
+        (parameters if isinstance(value, Parameter) else covering)[unwrapped(name)] = value
+    faults = [fault for name, each in parameters.items() if (fault := _fault(name, each, saved))]
+    others = [name for name in saved if name not in parameters and not name.endswith(COUNTERS)]
+    covers = {name: next((each for each in _prefixes(name) if each in covering), None) for name in others}
+    if strays := [name for name, cover in covers.items() if cover is None]:
+        faults.append(f"it has no place for {listing(strays, 3)}")
+    if faults:
+        return Mismatch(faults[0], len(parameters) - len(faults) - len(strays))
+    for cover in covers.values():
+        if (cause := covering[cover or ""]) is not None:
+            raise Unfollowed(cause)
+    for name, parameter in parameters.items():
+        parameter.values = saved.get(name)
+    return {name: each for name, each in parameters.items() if name in saved}
+
+
+def _contents(root: Instance) -> Iterator[tuple[str, Any]]:
+    """Each parameter, each unknown value, and None for each loss or metric."""
+    for path, module in root.walk():
+        if not isinstance(module, Instance):
+            yield from [(path, module)] if isinstance(module, (Parameter, Unknown)) else ()
+            continue
+        module.path = path
+        try:
+            module.expect_intact()
+        except Unfollowed as stop:
+            yield path, stop.unknown
+        if SCORER in module.kind.lineage:
+            yield path, None
+            continue
+        # A container that was filled in part may have numbered its layers wrongly.
+        if (
+            cause := next((each for each in module.modules.values() if isinstance(each, Unknown)), None)
+        ) is not None and "0" in module.modules:
+            yield path, cause
+        for name, value in module.attributes.items():
+            if isinstance(value, (Parameter, Unknown)):
+                yield f"{path}.{name}".lstrip("."), value
+
+
+def _prefixes(name: str) -> Iterator[str]:
+    parts = name.split(".")
+    return (".".join(parts[:count]) for count in reversed(range(len(parts) + 1)))
+
+
+def _fault(name: str, parameter: Parameter, saved: Mapping[str, Array]) -> str | None:
+    if name not in saved:
+        return None if parameter.is_optional else f"the weights lack its {name}"
+    expected, shape = parameter.shape, saved[name].shape
+    if expected is None:
+        return None
+    sizes = [size if isinstance(size, int) else None for size in expected]
+    if len(sizes) == len(shape) and all(
+        size in (None, found) for size, found in zip(sizes, shape, strict=True)
+    ):
+        return None
+    shown = ", ".join("any" if size is None else str(size) for size in sizes)
+    return f"its {name} has the shape ({shown}), not {shape}"

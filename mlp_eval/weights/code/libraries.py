@@ -1,0 +1,120 @@
+"""What a built-in name, or a library's dotted name, stands for."""
+
+import math
+import re
+from functools import partial
+from typing import Any
+
+from mlp_eval.weights.code import members, python, tensors
+from mlp_eval.weights.code.members import Library
+from mlp_eval.weights.code.module_classes import (
+    CLASSES,
+    MODULE,
+    SCORER,
+    mark_saved,
+    other_layer,
+    saved_modules,
+)
+from mlp_eval.weights.code.run import Run
+from mlp_eval.weights.code.values import Class, Parameter, call
+from mlp_eval.weights.pytorch import functions
+from mlp_eval.weights.pytorch.unknown import Unknown
+
+# A notebook may take these from a library's `import *`.
+USUAL_IMPORTS = {"nn": "torch.nn", "F": "torch.nn.functional", "np": "numpy"}
+CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "newaxis": None}
+TYPES = r"(torch|numpy)\.(b?float\d*|double|half|long|u?int\d*|bool)"
+MODULE_BASES = ("LightningModule", "ScriptModule")
+WITH_WEIGHTS = r"Conv|Embedding|BatchNorm|GroupNorm|Bilinear|LSTM|GRU|RNN|Transformer|Attention"
+# These decorate a function or wrap a module, and change nothing in what it computes from the saved weights.
+IDLE_WRAPPERS = (
+    r"torch\.(compile|jit\.(script|trace|script_method|export|ignore|unused)|no_grad|inference_mode"
+    r"|(cuda\.)?(amp\.)?(autocast|custom_fwd)|nn\.utils\.(parametrizations\.)?(weight_norm|spectral_norm))"
+    r"|abc\.abstractmethod|dataclasses\.dataclass|typing(_extensions)?\.(override|final)|tqdm(\.\w+)?\.tqdm(_notebook)?"
+)
+PARALLEL = r"torch\.nn\.(parallel\.)?(Distributed)?DataParallel"
+
+
+class SavedFile(Unknown):
+    """What torch.load gives. Only the name of its file is known."""
+
+    def __init__(self, path: Any) -> None:
+        super().__init__("is read from a file")
+        self.path = path
+
+
+def resolve(run: Run, name: str) -> Any:
+    if name not in run.names:
+        found = _meaning(run, name)
+        if isinstance(found, Library):
+            return found  # it notes where it is used, so it is not shared
+        run.names[name] = found
+    return run.names[name]
+
+
+def _meaning(run: Run, name: str) -> Any:
+    module, _, last = name.rpartition(".")
+    if function := python.FUNCTIONS.get(name) or members.FUNCTIONS.get(name) or FUNCTIONS.get(name):
+        return partial(function, run)
+    if name in OTHER_CLASSES:
+        return OTHER_CLASSES[name]
+    if module in ("math", "numpy", "torch") and last in CONSTANTS:
+        return CONSTANTS[last]
+    if re.fullmatch(TYPES, name):
+        return f"torch.{last}"
+    if re.fullmatch(IDLE_WRAPPERS, name):
+        return _wrapped
+    if re.fullmatch(PARALLEL, name):
+        return _in_parallel
+    if last in MODULE_BASES:
+        return MODULE
+    if last[:1].isupper() and (last.endswith("Loss") or module.startswith("torchmetrics")):
+        return SCORER
+    if last == "Parameter" and module.startswith("torch.nn"):
+        return resolve(run, "torch.nn.Parameter")
+    if last[:1].isupper() and re.fullmatch(r"torch\.nn(\.modules(\.\w+)?)?", module):
+        return CLASSES.get(last) or other_layer(last, bool(re.search(WITH_WEIGHTS, last)))
+    if module in ("torch.nn.functional", "torch._C._nn", "torch.Tensor") and last.islower():
+        return partial(tensors.apply, run, last)
+    if module in ("torch", "torch.special", "torch.linalg") and functions.knows(last):
+        return partial(tensors.apply, run, functions.NATIVE + last)
+    return Library(name, partial(resolve, run))
+
+
+def _wrapped(wrapped: Any = None, /, *_: Any, **__: Any) -> Any:
+    return _wrapped if wrapped is None or isinstance(wrapped, (str, bool)) else wrapped
+
+
+def _in_parallel(module: Any, *_: Any, **__: Any) -> Any:
+    """The wrapper only calls the module, so the module stands in for it."""
+    module.attributes["module"] = module
+    return module
+
+
+def _save(run: Run, obj: Any, f: Any, *_: Any, **__: Any) -> None:
+    for module in saved_modules(obj):
+        mark_saved(module, f)
+
+
+def _tensor_of(run: Run, values: Any, *_: Any, **__: Any) -> Any:
+    return tensors.apply(run, "native.tensor", values)
+
+
+FUNCTIONS: dict[str, python.Native] = {
+    "torch.nn.Parameter": lambda run, *_, **__: Parameter(),
+    "torch.nn.Buffer": lambda run, data, persistent=True: Parameter(is_buffer=True) if persistent else data,
+    "torch.save": _save,
+    "safetensors.torch.save_file": _save,
+    "torch.load": lambda run, f, *_, **__: SavedFile(f),
+    "torch.jit.is_scripting": lambda run: False,
+    "torch.is_tensor": lambda run, x: x.stop() if isinstance(x, Unknown) else isinstance(x, tensors.TENSORS),
+    "torch.utils.checkpoint.checkpoint": lambda run, function, *given, **_: call(run, function, *given),
+    "numpy.array": _tensor_of,
+    "numpy.asarray": _tensor_of,
+}
+OTHER_CLASSES: dict[str, Class] = {
+    "object": python.OBJECT,
+    "argparse.Namespace": python.NAMESPACE,
+    "types.SimpleNamespace": python.NAMESPACE,
+    "torch.autograd.Function": python.AUTOGRAD_FUNCTION,
+}

@@ -1,0 +1,228 @@
+"""What the code's scopes, functions, classes and objects are while it is followed."""
+
+import ast
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from mlp_eval.weights.code.changes import MISSING, Variables
+from mlp_eval.weights.code.run import Run
+from mlp_eval.weights.code.signatures import Signature
+from mlp_eval.weights.code.sources import Place, Source
+from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
+
+
+class Scope:
+    """That of a file, a class body or one call."""
+
+    def __init__(
+        self, run: Run, source: Source, parent: "Scope | None", function: "Function | None" = None
+    ) -> None:
+        self.run, self.source, self.parent, self.function = run, source, parent, function
+        self.variables: Variables = run.changes.made(Variables())
+        self.outer_names: dict[str, Scope] = {}  # declared global or nonlocal
+        self.is_class = False
+        self.results: list[Any] = []  # what it may return
+        self.yielded: list[Any] | None = None
+        self.doubt = Unknown("is not followed")  # the last condition that could not be told
+        self.error = self.doubt  # the last `raise`
+
+    def outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
+    def find(self, name: str) -> Any:
+        scope: Scope | None = self
+        while scope:
+            if name in scope.variables:
+                return scope.variables[name]
+            scope = scope.parent
+        return MISSING
+
+    def assign(self, name: str, value: Any) -> None:
+        self.run.changes.write(self.outer_names.get(name, self).variables, name, value)
+
+
+class Function:
+    def __init__(
+        self,
+        node: ast.FunctionDef | ast.Lambda,
+        scope: Scope,
+        signature: Signature,
+        body: Callable[[Scope], Any],
+    ) -> None:
+        self.name = getattr(node, "name", "lambda")
+        self.place, self.signature, self.body = Place(scope.source, node), signature, body
+        # A method does not see the names of its class.
+        self.scope = scope.parent if scope.is_class and scope.parent else scope
+        self.owner: Class | None = None
+        self.is_called = False
+        self.made_at = scope.run.changes.tick()
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self.enter(*self.signature.bind(arguments, keywords))
+
+    def enter(self, bound: dict[str, Any], defaulted: frozenset[str]) -> Any:
+        run = self.scope.run
+        start, place, self.is_called = run.changes.tick(), run.place, True
+        if self.name == "__init__" and isinstance(made := next(iter(bound.values()), None), Instance):
+            made.recipe = made.recipe or Recipe(self, bound, defaulted, place)
+        result = self.invoke(bound)
+        # A Sequential that a function puts together can be built again only by that function.
+        if isinstance(result, Instance) and not result.recipe and result.made_at > start:
+            result.recipe, result.made_at = Recipe(self, bound, defaulted, place), run.changes.tick()
+        return result
+
+    @property
+    def returns_nothing(self) -> bool:
+        returns = (each for each in ast.walk(self.place.node) if isinstance(each, ast.Return))
+        return self.name != "lambda" and not any(each.value for each in returns)
+
+    def invoke(self, bound: dict[str, Any]) -> Any:
+        scope = Scope(self.scope.run, self.scope.source, self.scope, self)
+        scope.variables.update(bound)
+        with scope.run.nested():
+            return self.body(scope)
+
+
+class Recipe(NamedTuple):
+    """The call that built an object."""
+
+    function: Function
+    arguments: dict[str, Any]
+    defaulted: frozenset[str]
+    place: Place | None  # None where the code has no such call
+
+
+class Decorated(NamedTuple):
+    kind: str  # staticmethod, classmethod or property
+    function: Any
+
+
+class Class:
+    """One of the author's, or, without a place, one of a library's."""
+
+    def __init__(
+        self, name: str, members: dict[str, Any], *bases: "Class", place: Place | None = None
+    ) -> None:
+        self.name, self.members, self.place = name, members, place
+        inherited = [each for base in bases for each in base.lineage]
+        self.lineage: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
+        self.fields: list[str] = []  # the annotated names, as a dataclass takes them
+        self.is_called = False
+        self.made_at = 0
+
+    def member(self, name: str, instance: "Instance | None" = None, after: "Class | None" = None) -> Any:
+        """Bound to the instance, if it is a method. With `after`, as `super()` finds it."""
+        lineage = self.lineage[self.lineage.index(after) + 1 :] if after else self.lineage
+        owner = next((each for each in lineage if name in each.members), None)
+        found: Any = owner.members[name] if owner else MISSING
+        if isinstance(found, Decorated):
+            if found.kind == "property" and instance:
+                return found.function(instance)
+            return partial(found.function, self) if found.kind == "classmethod" else found.function
+        is_method = isinstance(found, Function) or (callable(found) and owner and not owner.place)
+        return partial(found, instance) if is_method and instance else found
+
+    def descends_from(self, name: str) -> bool:
+        return any(each.name == name and not each.place for each in self.lineage)
+
+
+class Instance:
+    def __init__(self, run: Run, kind: Class) -> None:
+        self.run, self.kind, self.place = run, kind, run.place
+        self.is_module = kind.descends_from("Module")
+        self.attributes: dict[str, Any] = run.changes.made({})
+        self.modules: dict[str, Any] = run.changes.made({})
+        self.recipe: Recipe | None = None
+        self.made_at = self.changed_at = run.changes.tick()
+        self.is_part = bool(run.constructors)
+        self.is_saved = False
+        self.files: set[str] = set()  # the names under which the code saves or loads it
+        self.path = ""  # in the model
+        self.read_names: set[str] = set()
+
+    def expect_intact(self) -> None:
+        for holder in self, self.attributes, self.modules:
+            if isinstance(cause := self.run.changes.checked(holder), Unknown):
+                raise Unfollowed(cause)
+
+    def find(self, name: str) -> Any:
+        self.expect_intact()
+        self.read_names.add(name)
+        if name in self.attributes:
+            return self.attributes[name]
+        found = self.kind.member(name, self)
+        return self.modules.get(name, MISSING) if found is MISSING else found
+
+    def set(self, name: str, value: Any, is_child: bool = False) -> None:
+        held = self.attributes.get(name)
+        if isinstance(held, Parameter) and held.is_buffer and not self.run.is_tracing and value is not None:
+            return  # it stays a buffer, whose values are the saved ones
+        if self.is_saved and not self.run.is_tracing:
+            value = Unknown("is changed after the model is saved", self.run.place)
+        if self.is_module and (is_child or name in self.modules or is_module(value)):
+            self.attributes.pop(name, None)
+            self.run.changes.write(self.modules, name, value, is_of_a_module=True)
+        else:
+            self.run.changes.write(self.attributes, name, value, self.is_module)
+        self.changed_at = self.run.changes.tick()
+
+    def walk(self, path: str = "") -> Iterator[tuple[str, Any]]:
+        """It and each module inside it, by its dotted path. Some may be unknown."""
+        yield path, self
+        with self.run.nested():
+            for name, child in self.modules.items():
+                self.run.charge()
+                inner = f"{path}.{name}".lstrip(".")
+                yield from child.walk(inner) if isinstance(child, Instance) else [(inner, child)]
+
+
+class Parameter:
+    """A tensor whose values only the saved weights tell."""
+
+    def __init__(
+        self,
+        shape: tuple[Any, ...] | None = None,
+        *,
+        is_buffer: bool = False,
+        is_optional: bool = False,
+        values: Any = None,
+    ) -> None:
+        self.is_optional = is_optional  # the code does not settle whether the layer has it
+        self.shape, self.is_buffer = shape, is_buffer
+        self.values: Any = Unknown("depends on trained weights") if values is None else values
+        self.is_used = False
+
+
+def is_module(value: Any) -> bool:
+    return isinstance(value, Instance) and value.is_module
+
+
+def call(run: Run, callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Nothing is callable here but the code's own definitions, and the functions in this package's tables."""
+    if isinstance(callee, Class):
+        return construct(run, callee, lambda made: call(run, made.find("__init__"), *arguments, **keywords))
+    if isinstance(callee, Instance):
+        callee = callee.find("__call__")
+    if callable(callee):
+        return callee(*arguments, **keywords)
+    raise Unfollowed(callee if isinstance(callee, Unknown) else "calls something that is no function")
+
+
+def construct(run: Run, kind: Class, initialise: Callable[[Instance], Any]) -> Instance:
+    made = Instance(run, kind)
+    if kind.place:
+        kind.is_called = True
+    run.constructors += made.is_module
+    try:
+        if isinstance(failure := initialise(made), Unknown):
+            run.changes.spoil(made.attributes, failure)
+    finally:
+        run.constructors -= made.is_module
+    made.made_at = run.changes.tick()
+    if made.is_module:
+        run.modules.append(made)
+    return made
