@@ -221,7 +221,6 @@ def pytorch():
     record_onnx(
         "torch_normalising.onnx", export(Normalising().eval(), torch.ones(2, 1, 8, 8), **old), "pixels"
     )
-    onnx.save(export(Residual().eval(), x, **old), refused("torch_residual.onnx", "branch"))
     convolution = nn.Sequential(nn.Conv1d(1, 1, 3), nn.Flatten(), nn.Linear(4, 3)).eval()
     onnx.save(export(convolution, x[:, None], **old), refused("torch_convolution.onnx", "Conv"))
     torch.save(convolution, refused("torch_convolution.pt", "Conv1d"))

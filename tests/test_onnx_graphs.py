@@ -94,6 +94,10 @@ BLOCKS = [
     (lambda net, x: net.Slice(x, [0, -1], [2**62, -(2**62)], [0, 1], [1, -1]), None),
     (lambda net, x: net.ReduceSum(stacked(net, x), [1], keepdims=0), None),
     (lambda net, x: net.Gather(stacked(net, x), 1, axis=1), None),
+    (
+        lambda net, x: net.Add(x, net.ReduceSum(net.Mul(mean(net, x), net.Expand(0.5, net.Shape(x))), [1])),
+        None,
+    ),
     (halves, None),
     (unit_length, None),
 ]

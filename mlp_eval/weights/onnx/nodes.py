@@ -27,7 +27,7 @@ UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
     "InstanceNormalization": {"epsilon": ANY},
     "GroupNormalization": {"epsilon": ANY, "num_groups": (1,), "stash_type": ANY},
     "HardSigmoid": {"alpha": ANY, "beta": ANY},
-    "SplitToSequence": {"axis": ANY, "keepdims": ANY},
+    "SplitToSequence": {"axis": ANY, "keepdims": (0, 1)},
     f"{RUNTIME}FusedGemm": {
         **dict.fromkeys(("alpha", "beta", "activation_alpha", "activation_beta", "activation_gamma"), ANY),
         "transA": (0,),
@@ -61,7 +61,7 @@ UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
     "Transpose": {"perm": ANY},
     "Shape": {"start": ANY, "end": ANY},
     "Slice": {"starts": ANY, "ends": ANY, "axes": ANY},
-    "ArgMax": {"axis": ANY, "keepdims": ANY, "select_last_index": (0,)},
+    "ArgMax": {"axis": ANY, "keepdims": (0, 1), "select_last_index": (0,)},
     "TopK": {"axis": ANY, "k": ANY, "largest": (1,), "sorted": ANY},
     "Binarizer": {"threshold": ANY},
     "ZipMap": {"classlabels_int64s": ANY, "classlabels_strings": ANY},
@@ -86,7 +86,7 @@ UNDERSTOOD: dict[str, dict[str, tuple[Any, ...] | None]] = {
         ("value", "value_float", "value_floats", "value_int", "value_ints", "value_strings"), ANY
     ),
     **{
-        f"Reduce{kind}": {"axes": ANY, "keepdims": ANY, "noop_with_empty_axes": (0, 1)}
+        f"Reduce{kind}": {"axes": ANY, "keepdims": (0, 1), "noop_with_empty_axes": (0, 1)}
         for kind in ("Max", "Prod", "Sum", "SumSquare", "Mean", "L1", "L2")
     },
     **{op: {"axis": ANY} for op in ("Softmax", "LogSoftmax", "Flatten", "Concat", "Gather")},

@@ -53,11 +53,13 @@ class Values:
             shape = shapes.paired(node, shape, self.constants.shapes[name])
         operands: dict[str, Operand] = {name: Value(self.numbers[name]) for name in flowing}
         stored = {name: self.constants.as_operand(node, name) for name in names if name not in self}
-        for values in stored.values():
-            if shape.width == 1 < values.size:
-                shape = indexing.expanded(node, shape, values.shape)[1]
+        for name in stored:
+            wide = indexing.expanded(node, shape, self.constants[name].shape)[1]
+            if 1 < shape.width < wide.width:
+                shapes.refuse_misfit(node, shape, wide)
+            shape = wide
         for name, values in stored.items():
-            operands[name], shape = shapes.by_unit(node, shape, values)
+            operands[name] = shapes.by_unit(node, shape, values)[0]
         for name in flowing if stored else ():
             if self.take(name).width == 1 < shape.width:  # a constant has a number for each unit
                 self.select(node.title, np.zeros(shape.width, int), 1)
