@@ -81,3 +81,13 @@ def end_at(builder: Builder, output: Output, has_others: bool) -> None:
         builder.leave_other_outputs()
     if builder.maker and builder.maker.operation == "hard-sigmoid":
         Formulas(builder, builder.maker.name).as_sigmoid(Value(builder.current))
+    _expect_whole_probabilities(builder)
+
+
+def _expect_whole_probabilities(builder: Builder) -> None:
+    """Once they are sliced or clipped, they would be taken for logits."""
+    last = step = builder.maker
+    while step and step.operation in ("select", "clip") and step.inputs[0]:
+        step = builder.steps[step.inputs[0] - 1]
+        if last and step.operation in OUTPUTS:
+            refuse(last.name, f"slices or clips what the last {step.operation} gives")

@@ -68,7 +68,7 @@ def read_tensors(document: dict[str, Any], path: str) -> dict[str, Array]:
 
 def _count(entry: dict[str, Any]) -> int:
     if not all(isinstance(size, int) and size >= 0 for size in entry["shape"]):
-        raise FileError(f"the tensor {entry['name']} has the shape {entry['shape']!s:.40}, which is none.")
+        raise FileError(f"the tensor {entry['name']} has the impossible shape {entry['shape']!s:.40}.")
     return int(math.prod(entry["shape"]))
 
 
