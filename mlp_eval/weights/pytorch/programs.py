@@ -70,6 +70,8 @@ def _module(archive: "ZipFile", name: str) -> dict[str, Any]:
         return {entries["$type"]: entries["$value"]} if "$type" in entries else entries
 
     module: dict[str, Any] = json.loads(read_member(archive, name), object_hook=as_today)["graph_module"]
+    if "input_specs" not in module["signature"]:
+        refuse("This archive of torch.export", "has the form of PyTorch 2.1 (export it with a later release)")
     return module
 
 

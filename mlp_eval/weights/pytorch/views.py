@@ -136,6 +136,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         ("alpha_dropout", "feature_alpha_dropout"),
         lambda x, p=0.5, training=False, inplace=False: _dropout(x, p, training),
     ),
+    **dict.fromkeys(("Tensor", "FloatTensor", "from_numpy"), _same),
     "clone": lambda x, memory_format=None: x.copy(),
     "to": partial(_to, False),
     "native.to": partial(_to, True),
