@@ -47,6 +47,7 @@ KEYWORDS = {
     "train": "training",
     "ord": "p",
     "vec": "other",
+    "tensor": "other",
     "split_sizes": "split_size",
     "mat2": "other",
     "split_size_or_sections": "split_size",
