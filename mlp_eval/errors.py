@@ -12,6 +12,10 @@ class FileError(MlpEvalError):
     """The weights or the data are at fault."""
 
 
+class OtherModelsCode(FileError):
+    """No definition in the code has a place for each of the saved tensors."""
+
+
 class DownloadError(FileError):
     """A file is not in the cache and could not be fetched."""
 

@@ -48,10 +48,12 @@ class Tried(NamedTuple):
 
 def missing_facts(model: Model, questions: list[Question], data: OpenData, run: RunOptions) -> MissingFacts:
     """The error for these questions, with their likely answers ranked where there are labels."""
-    if not run.labelled or not all(each.likely or each.option == "scale" for each in questions):
+    # Where code is offered, the model is as that code has it.
+    ranked = [each for each in questions if each is not model.question("code")]
+    if not (run.labelled and ranked and all(each.likely or each.option == "scale" for each in ranked)):
         return MissingFacts(model.source, questions)
     try:
-        tried = _ranked(model, questions, data, run)
+        tried = _ranked(model.answered("code"), ranked, data, run)
     except MissingFacts as missing:  # an image that is met only now needs preparing
         return MissingFacts(model.source, questions + missing.questions)
     # Better asked now than after the other answers have been given.

@@ -20,7 +20,8 @@ from mlp_eval.model import feature_names_question
 from mlp_eval.scaling import FITTED, scale_question, target_question
 from mlp_eval.tasks.classes import Classes
 from mlp_eval.tasks.task import BalancedLosses, Classification
-from mlp_eval.weights.choices import structure_question
+from mlp_eval.weights.choices import Choices, structure_question
+from mlp_eval.weights.read import code_beside
 
 CLEAR_Z = 2.0  # the rivals of a right reading lie far below 0, and a needless stop costs only one option
 CLEAR_GAIN = 0.05  # of the loss: with many rows, a reading that is nearly the same can differ significantly
@@ -87,7 +88,14 @@ def _check_chain(plan: Plan, data: OpenData) -> Question | None:
         (name, plan._replace(graph=_with_skips(plan.graph, skips))) for name, skips in _skips(plan.graph)
     )
     better = _clearly_better(plan, islice(rivals, MOST_SKIPS), data)
-    return structure_question(f"it does clearly better with {better}") if better else None
+    if not better:
+        return None
+    hint = f"it does clearly better with {better}"
+    if offer := code_beside(plan.model.source, Choices()):
+        return offer._replace(
+            hint=f"{hint}; {offer.hint}", values="a .py or .ipynb file; or --structure chain"
+        )
+    return structure_question(hint)
 
 
 def _check_folders(plan: Plan, data: OpenData) -> Question | None:

@@ -7,6 +7,7 @@ import shlex
 import click
 
 from mlp_eval.errors import MissingFacts, Question
+from mlp_eval.weights.choices import TOLD_BY_CODE
 
 PLACEHOLDERS = {
     "activation": "NAME",
@@ -17,8 +18,11 @@ PLACEHOLDERS = {
     "feature-names": "NAMES",
     "output-activation": "sigmoid",
     "structure": "chain",
+    "code": "FILE:NAME",
+    "image-shape": "H,W",
     "preprocess-target": "SCALER",
 }
+INSTEAD_OF_FILES = {"preprocess": "scale", "code": "activation"}
 MNIST_CHANCE = 0.2  # twice what guessing among ten digits gets
 
 
@@ -48,6 +52,7 @@ def advice(missing: MissingFacts, arguments: list[str]) -> str:
     answers = {each.option: PLACEHOLDERS.get(each.option, each.option.upper()) for each in typed}
     answers |= missing.candidates[0].answers if missing.candidates else {}
     files = [word for each in missing.questions for path in each.files for word in (f"--{each.option}", path)]
+    replaced_by_code = TOLD_BY_CODE if any(each.option == "code" for each in missing.questions) else ()
     is_split = any(each.partition("=")[0] == "--test-size" for each in arguments)
     # A mirror's address may hold a password.
     arguments = [re.sub(r"(?<=://).*@|\?.*", "", each) if "://" in each else each for each in arguments]
@@ -55,7 +60,7 @@ def advice(missing: MissingFacts, arguments: list[str]) -> str:
     command = quoted(
         [
             "mlp-eval",
-            *_without(answers, arguments[:end]),
+            *_without({*answers, *replaced_by_code} - {"code"}, arguments[:end]),
             *_flags(answers, is_split),
             *files,
             *arguments[end:],
@@ -79,9 +84,9 @@ def advice(missing: MissingFacts, arguments: list[str]) -> str:
     return text
 
 
-def _without(answers: dict[str, str], arguments: list[str]) -> list[str]:
+def _without(options: set[str], arguments: list[str]) -> list[str]:
     """An option that is asked for again is taken out, with its value."""
-    replaced = {f"--{option}" for option in answers}
+    replaced = {f"--{option}" for option in options}
     earlier = ["", *arguments]
     return [
         word
@@ -114,8 +119,8 @@ def ask(missing: MissingFacts) -> dict[str, object]:
 def _answer(question: Question) -> tuple[str, object]:
     option, files = question.option, question.files
     if files and click.confirm(f"--{option} {', '.join(files)}", default=None, err=True):
-        return option.replace("-", "_"), files if option == "preprocess" else files[0]
-    option = "scale" if option == "preprocess" else option
+        return option.replace("-", "_"), files[0] if option == "preprocess-target" else files
+    option = INSTEAD_OF_FILES.get(option, option) if files else option
     text = click.prompt(f"--{option}", err=True).strip()
     if option == "output-activation" and text.lstrip("-") == "regression":
         return "regression", True

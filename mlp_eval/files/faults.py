@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mlp_eval.errors import FileError, MlpEvalError
+from mlp_eval.errors import DownloadError, FileError, MlpEvalError
 
 
 @contextmanager
@@ -12,9 +12,9 @@ def reading(source: str) -> Iterator[None]:
     try:
         yield
     except FileError as error:
-        if type(error) is not FileError or hasattr(error, "source"):
+        if isinstance(error, DownloadError) or hasattr(error, "source"):
             raise
-        raise _named(source, str(error)) from None
+        raise _named(source, str(error), type(error)) from None
     except (MlpEvalError, MemoryError):
         raise
     except Exception as error:
@@ -35,8 +35,8 @@ def writing(path: str) -> Iterator[None]:
         raise FileError(f"{path} could not be written: {str(error.strerror).lower()}.") from error
 
 
-def _named(source: str, cause: str) -> FileError:
-    error = FileError(f"{source}: {cause}")
+def _named(source: str, cause: str, kind: type[FileError] = FileError) -> FileError:
+    error = kind(f"{source}: {cause}")
     vars(error)["source"] = source
     return error
 

@@ -22,8 +22,9 @@ def structure(graph: Graph) -> str:
         return "plain chain"
     names = JOINS | NORMS
     counts = Counter(names[step.operation] for step in graph.steps if step.operation in names)
-    parts = " and ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items())
-    return " with ".join(filter(None, ["chain" if graph.is_chain else "graph", parts]))
+    parts = [f"{count} {name}{'s' * (count > 1)}" for name, count in counts.items()]
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return " with ".join(filter(None, ["chain" if graph.is_chain else "graph", listed]))
 
 
 def hidden_activations(graph: Graph) -> str:
@@ -32,7 +33,7 @@ def hidden_activations(graph: Graph) -> str:
         return as_option(["+".join(map(str, found or [IDENTITY])) for found in graph.activations()[:-1]])
     idle = (*OF_A_PLAIN_CHAIN, *JOINS, *NORMS, "select", IDENTITY.name)
     steps = (step for step in _among_layers(graph) if step.operation not in idle)
-    return ", ".join(dict.fromkeys(str(step.activation or step.operation) for step in steps))
+    return ",".join(dict.fromkeys(str(step.activation or step.operation) for step in steps))
 
 
 def _among_layers(graph: Graph) -> list[Step]:

@@ -5,13 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from mlp_eval.binding.statements import Statements, items, only_the_open, state, with_known_facts
-from mlp_eval.errors import FileError, MissingFacts, UsageError
+from mlp_eval.errors import FileError, MissingFacts, OtherModelsCode, UsageError
 from mlp_eval.loading.single import ModelOptions, flag, read_or_ask, with_neighbours
 from mlp_eval.model import Model
-from mlp_eval.weights.choices import Choices
+from mlp_eval.weights.choices import TOLD_BY_CODE, Choices
 from mlp_eval.weights.read import may_have_code
-
-TOLD_BY_CODE = ("activation", "batchnorm", "structure")
 
 
 def open_models(paths: Sequence[str], shared: ModelOptions, own: Sequence[ModelOptions]) -> list[Model]:
@@ -58,9 +56,7 @@ def _read_with_code(path: str, own: ModelOptions, shared: ModelOptions) -> tuple
         return _read_as_needed(
             path, own._replace(choices=own.choices._replace(code=shared.choices.code)), shared
         )
-    except MissingFacts:
-        raise
-    except (FileError, UsageError):
+    except OtherModelsCode:
         stated = _given(shared.statements) | _given(own.statements)
         if not plain or _open_structure(plain[0]) - stated.keys():
             raise

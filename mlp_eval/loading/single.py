@@ -9,13 +9,13 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.binding.statements import Names, Statements, items, state, with_known_facts
 from mlp_eval.data.dataset import Dataset, as_dataset, load_data
-from mlp_eval.errors import MissingFacts, Question, UsageError, listing
+from mlp_eval.errors import FileError, MissingFacts, Question, UsageError, listing
 from mlp_eval.model import ANSWERED_IN_A_RUN, Model
 from mlp_eval.scaling import scale_question, target_question
 from mlp_eval.store import catalogue
 from mlp_eval.store.cache import Cache, Path
-from mlp_eval.weights.choices import Choices, activation_question
-from mlp_eval.weights.read import read_model, source_of
+from mlp_eval.weights.choices import TOLD_BY_CODE, Choices, activation_question
+from mlp_eval.weights.read import code_beside, read_model, source_of
 
 ALLOWED = {
     "output_activation": ("softmax", "sigmoid"),
@@ -46,6 +46,31 @@ class ModelOptions(NamedTuple):
 
 def open_model(paths: str | Sequence[str], options: ModelOptions) -> Model:
     """The model with all that is stated or known of it. It may still have open questions."""
+    try:
+        model = _open(paths, options)
+    except FileError:
+        if offered := _with_code_beside(paths, options):
+            return offered
+        raise
+    is_structure_open = any(map(model.question, TOLD_BY_CODE))
+    return (is_structure_open and _with_code_beside(model.source, options)) or model
+
+
+def _with_code_beside(paths: str | Sequence[str], options: ModelOptions) -> Model | None:
+    """The model as that code has it, so that its other facts are asked too. It never runs unconfirmed."""
+    path, *more = [paths] if isinstance(paths, str) else paths
+    if more or options.choices.code or not (question := code_beside(path, options.choices)):
+        return None
+    statements = options.statements._replace(**dict.fromkeys(TOLD_BY_CODE))
+    try:
+        return _open(path, ModelOptions(options.choices._replace(code=question.files), statements)).asking(
+            question
+        )
+    except (FileError, UsageError):
+        raise MissingFacts(path, [question]) from None
+
+
+def _open(paths: str | Sequence[str], options: ModelOptions) -> Model:
     model = read_or_ask(paths, options.choices, bool(options.statements.activation))
     for name, value in options.choices._asdict().items():
         if value is not None and name not in model.facts:

@@ -161,7 +161,7 @@ def _vector(name: str, values: Array) -> Array:
 def _with_scalers_on_trunk(graph: Graph) -> Graph:
     """A factor on one branch of the input is no scaling of the input."""
     steps = list(graph.steps)
-    for at in range(len(graph.trunk), len(steps)):
+    for at in range(len(graph.trunk), len(graph.leading_steps)):
         if (step := steps[at]).operation == "scale":
             shift, divisor = step.parameters["shift"], step.parameters["divisor"]
             parameters = {"factor": np.divide(1, divisor), "offset": np.divide(-shift, divisor)}
@@ -176,6 +176,7 @@ def validated(model: Model) -> Model:
     inputs, outputs = graph.input_width, widths[graph.output]
     # Each concatenation can double the width, with no parameter to pay for it.
     limits.check(max(widths.values()), limits.FEATURES, "inputs")
+    limits.check(sum(widths.values()), limits.COLUMNS_IN_ALL_STEPS, "columns in all steps")
     if model.task == "regression" and (model.output or model.classes or model.threshold is not None):
         raise FileError("it is marked as a regression, but has classes, a threshold or an output activation.")
     if (before := model.preprocessing) and before.output_width != inputs:

@@ -8,6 +8,7 @@ from mlp_eval.graph.activations import FUNCTIONS
 
 # ReLU's rarer cousins are not tried: they often outrank it by a hair on a model that used ReLU.
 COMMON_ACTIVATIONS = ("relu", "sigmoid", "tanh")
+TOLD_BY_CODE = ("activation", "batchnorm", "structure")
 BATCHNORM_QUESTION = Question(
     "batchnorm",
     "whether batch norm runs before or after the activation",

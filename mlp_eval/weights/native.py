@@ -7,7 +7,6 @@ from typing import Any
 from mlp_eval.errors import FileError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.graph.activations import Activation
-from mlp_eval.graph.steps import Graph
 from mlp_eval.model import FILL_STATISTICS, Model
 from mlp_eval.scaling import UNIT_LENGTHS, Scaling, parse_scale, scale_question, target_question
 from mlp_eval.weights.builder import Builder
@@ -63,8 +62,7 @@ def read(document: dict[str, Any]) -> Model:
         input_shape=tuple(abs(int(size)) for size in facts.get("input_shape") or ()) or None,
         options_overrule=True,
     )
-    graph = _with_later_steps_as_stored(model.graph, builder)
-    model = model._replace(graph=graph, is_chain_on_trust=graph.is_chain and "structure" not in facts)
+    model = model._replace(is_chain_on_trust=model.graph.is_chain and "structure" not in facts)
     if facts.get("scale_hint") and not model.scaling:
         model = model.asking(scale_question(str(facts["scale_hint"])))
     if model.fill_text:
@@ -125,13 +123,6 @@ def _read_graph(document: dict[str, Any], facts: dict[str, Any]) -> tuple[Builde
         "label_names": tuple(map(str, facts.get("label_names", ()))),
         **{key: bool(facts.get(key)) for key in ("has_target_units", "takes_raw_columns", "needs_header")},
     }
-
-
-def _with_later_steps_as_stored(graph: Graph, builder: Builder) -> Graph:
-    """The builder makes a "scale" behind a branch an "affine", which would cost a target its digits."""
-    leading = graph.leading_steps
-    later = [builder.steps[step.output - 1] for step in graph.steps[len(leading) :]]
-    return graph._replace(steps=leading + later)
 
 
 def _stated_scaling(facts: dict[str, Any]) -> Scaling | None:

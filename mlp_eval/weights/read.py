@@ -3,10 +3,11 @@
 import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from mlp_eval.errors import FileError, listing
+from mlp_eval.errors import FileError, MlpEvalError, Question, listing
 from mlp_eval.files import limits
 from mlp_eval.files.content import WORKBOOK_MEMBERS, kind_of, open_archive, read_member, read_whole
 from mlp_eval.files.faults import reading
@@ -63,6 +64,18 @@ def may_have_code(path: str) -> bool:
     with reading(path), np.errstate(all="ignore"):
         file = folders.survey(path, read_content).model_file if os.path.isdir(path) else path
         return file is not None and pieces.Piece(file, read_content).is_pytorchs
+
+
+def code_beside(path: str, choices: Choices) -> Question | None:
+    """The question that offers the scripts and notebooks near a PyTorch file, if any fits it."""
+    from mlp_eval.weights.code_neighbours import mentioning
+
+    with suppress(MlpEvalError), reading(path), np.errstate(all="ignore"):
+        if os.path.isfile(path) and (files := mentioning("Linear|Parameter", [path])) and may_have_code(path):
+            from mlp_eval.weights.code import offers
+
+            return offers.offer(read_content(path, choices), path, choices, files)
+    return None
 
 
 def _read_folder(path: str, choices: Choices) -> Model:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from mlp_eval.arrays import Array
-from mlp_eval.errors import FileError
+from mlp_eval.errors import OtherModelsCode
 from mlp_eval.weights.code.changes import MISSING
 from mlp_eval.weights.code.fitting import fit
 from mlp_eval.weights.code.module_classes import SEQUENTIAL
@@ -30,7 +30,7 @@ def candidates(usages: Usages, selection: Selection) -> list[Candidate]:
     named = [each for each in found if selection.admits(each.definition, each.module)]
     selection.expect_found(named or not found)
     if not named:
-        raise FileError(f"{selection.files} defines no PyTorch model.")
+        raise OtherModelsCode(f"{selection.files} defines no PyTorch model.")
     return named
 
 
@@ -86,7 +86,7 @@ class Trial:
             if readings:
                 return readings
         (reason, _), nearest = max(self.mismatches, key=lambda pair: pair[0].likeness)
-        raise FileError(
+        raise OtherModelsCode(
             f"no model in the code fits it. The nearest is {nearest.name} ({nearest.place}), but {reason}."
         )
 

@@ -1,12 +1,14 @@
 """Reads a PyTorch file together with the code that `--code` names."""
 
 import os
+import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.errors import UsageError, listing
+from mlp_eval.errors import MissingFacts, MlpEvalError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.files.records import Record
 from mlp_eval.model import Model
@@ -18,14 +20,17 @@ from mlp_eval.weights.code.readings import Reading, only_reading, with_origin
 from mlp_eval.weights.code.selection import Selection
 from mlp_eval.weights.code.settings import saved_settings
 from mlp_eval.weights.code.usages import Usages
+from mlp_eval.weights.code_neighbours import code_question, mentioning
 from mlp_eval.weights.loose.parts import chosen_part, only_model
 from mlp_eval.weights.loose.state_dicts import plain_weights
 from mlp_eval.weights.loose.tree import read_tree
 from mlp_eval.weights.loose.walk import Path, Tree, flatten, is_inside, name_of
 from mlp_eval.weights.objects import is_module
 
+OF_TRAINING = r"drop|^p$|^lr$|learning_rate|decay|seed|device"
 
-def read(root: object, path: str, choices: Choices) -> Model:
+
+def read(root: object, path: str, choices: Choices, is_a_trial: bool = False) -> Model:
     # A part that the file does not have may be one of the model's outputs.
     is_part_saved = choices.part and any(
         name_of(each) == choices.part for each in flatten(root, choices.part)
@@ -54,9 +59,36 @@ def read(root: object, path: str, choices: Choices) -> Model:
         raise UsageError(
             f"--code states {listing(unused)}, which {reading.definition.name} does not take here."
         )
+    if not selection.name and not is_a_trial:
+        _expect_no_other_call(reading, selection, root, path, choices)
     model = _with_the_rest(reading, tree, scope, own, run.taken_settings)
     model = cross_checks.with_normalisations(model, usages)
     return model.noting(part=Fact(choices.part, "option")) if choices.part and is_part_saved else model
+
+
+def _expect_no_other_call(
+    reading: Reading, selection: Selection, root: object, path: str, choices: Choices
+) -> None:
+    """model.py may hold only a default, which the train.py beside it overrides."""
+    if not (recipe := reading.module and reading.module.recipe):
+        return
+    defaults = {name: recipe.function.signature.defaults[name] for name in recipe.defaulted}
+    if all(
+        type(value) in (int, list, tuple) or re.search(OF_TRAINING, name) for name, value in defaults.items()
+    ):
+        return
+    name, place, *_ = reading.definition
+    near = mentioning(rf"\b{name}\(", [place.source.path, path])
+    if not (others := [each for each in near if os.path.realpath(each) not in selection.project.scopes]):
+        return
+    with suppress(MlpEvalError):
+        model = read(root, path, choices._replace(code=[*selection.paths, *others]), is_a_trial=True)
+        if reading.is_same_as(reading._replace(model=model)):
+            return
+    otherwise = f"each file that builds it; or {place.source.path}:{name}, if its defaults are meant"
+    raise MissingFacts(
+        "", [code_question(others, f"may build {name} with other arguments than its defaults", otherwise)]
+    )
 
 
 def _model_in(tree: Tree, top: Path, path: str) -> Path:

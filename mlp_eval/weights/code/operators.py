@@ -102,13 +102,15 @@ def compare(run: Run, kind: type, left: Any, right: Any) -> Any:
         for one, other in (left, right), (right, left):
             if isinstance(one, Unknown):
                 one.effect.may_be_none |= other is None
-                one.stop(None if other is None or isinstance(other, bool) else "text")
+                one.stop(None if other is None else "text")
         return (left is right) == (kind is ast.Is)
     if kind in (ast.In, ast.NotIn):
         return _contains(run, right, left) == (kind is ast.In)
     for one, other in (left, right), (right, left):
         if isinstance(one, Unknown):
             is_number = isinstance(other, (int, float))
+            one.effect.may_be_zero |= is_number
+            one.effect.may_be_none |= other is None
             is_size = isinstance(other, Unknown) or (is_number and abs(other) > LARGEST_COUNT)
             one.stop("size" if is_size else None if is_number or other is None else "text")
     if left is None or right is None:

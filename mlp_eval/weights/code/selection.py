@@ -59,6 +59,8 @@ class Selection:
             self.name == definition.name
             and (getattr(variable, "place", None) or definition.place).source is definition.place.source
         )
+        inner = [each for _, each in module.walk() if isinstance(each, Instance)] if module else []
+        is_named |= any(each.kind.place and each.kind.name == self.name for each in inner[1:])
         return self.name in lines or is_named or (module is not None and variable is module)
 
     def expect_found(self, is_found: object) -> None:

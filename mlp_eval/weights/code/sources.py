@@ -12,7 +12,6 @@ from mlp_eval.files import limits
 from mlp_eval.files.content import kind_of, read_whole
 from mlp_eval.files.faults import reading
 
-SUFFIXES = (".py", ".ipynb")
 # The parser warns of any other escape, such as the \d of a pattern.
 ESCAPE = r"""(\\[\n\\'"abfnrtv0-3xNuU])|\\"""
 # These magics run the Python that follows them.

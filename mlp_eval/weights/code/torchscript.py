@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlp_eval.errors import FileError
+from mlp_eval.facts import Fact
 from mlp_eval.files import limits
 from mlp_eval.files.content import read_member
 from mlp_eval.files.records import Record
@@ -69,6 +70,8 @@ def read(archive: "ZipFile", pickle_name: str, choices: Choices) -> Model:
         model = traced_model(root, script.parameters, choices.part)
     except Unfollowed as stop:
         stop_at(stop.unknown)
+    if choices.code:
+        model = model.noting(code=Fact("not needed, since TorchScript holds its own", "file"))
     extras = [name for name in archive.namelist() if name.startswith(f"{top}extra/")]
     notes = {name.rpartition("/")[2].partition(".")[0]: read_member(archive, name) for name in extras}
     return with_notes(model, {name: text.decode(errors="replace") for name, text in notes.items()})

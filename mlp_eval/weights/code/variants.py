@@ -66,7 +66,7 @@ class Variants:
             "list": [[any_size] * count for count in range(self.layers + 2)],
             "size": self.sizes,
             "text": [],
-            None: [0, 1, 2],
+            None: [0] * unknown.may_be_zero + [1, 2],
         }
         return by_use[unknown.use] + [None] * (unknown.may_be_none and unknown.use != "text")
 

@@ -54,7 +54,7 @@ def _read(
     kind = revival.authors[-1][0].kind  # the outermost is finished last
     assert kind.place
     definition = Definition(kind.name, kind.place)
-    if not selection.admits(definition):
+    if not selection.admits(definition, module):
         return
     with module.run.changes.as_of(kind.made_at):
         verdict = read_module(definition, lambda: module, lambda _: revival.parameters, part)

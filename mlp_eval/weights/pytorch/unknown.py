@@ -14,7 +14,7 @@ class Unknown:
         self.place = place  # of that expression, once it is known
         self.argument = argument  # which one of the model's constructor it stands for, if any
         self.use: Use | None = None  # what the code first took it for
-        self.may_be_none = False
+        self.may_be_none = self.may_be_zero = False
         self.is_misfit = False
         self.name = ""  # if it is a library's dotted name
         self.effect = self  # what stands for all that is computed from it
@@ -26,10 +26,14 @@ class Unknown:
     def _stop(self, *_: Any, **__: Any) -> NoReturn:
         self.stop()
 
-    __bool__ = __int__ = __float__ = __array__ = __getitem__ = __str__ = __format__ = _stop
+    __int__ = __float__ = __array__ = __getitem__ = __str__ = __format__ = _stop
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __abs__ = __round__ = _stop
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _stop
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _stop
+
+    def __bool__(self) -> bool:
+        self.effect.may_be_zero = True
+        self.stop()
 
     def __index__(self) -> int:
         self.stop("count")
