@@ -15,9 +15,9 @@ from mlp_eval.files.content import read_whole
 
 
 def matlab_arrays(path: str) -> dict[str, LazyArray]:
-    from mlp_eval.files import matlab
+    from mlp_eval.files.matlab.variables import loads
 
-    variables = dict(_variables(matlab.loads(read_whole(path))))
+    variables = dict(_variables(loads(read_whole(path))))
     arrays = {name: values for name, values in variables.items() if isinstance(values, np.ndarray)}
     return lazy_arrays(path, variables | _by_row(arrays))
 

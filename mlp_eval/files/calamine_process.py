@@ -46,7 +46,7 @@ def _plain(cell: Any) -> Any:
     return cell if type(cell) in PLAIN_TYPES else str(cell)
 
 
-def cap_memory(most: int) -> None:
+def _cap_memory(most: int) -> None:
     with suppress(ImportError, ValueError):  # Windows has no such cap, and a lower one may be in force
         import resource
 
@@ -56,7 +56,7 @@ def cap_memory(most: int) -> None:
 
 def main() -> None:
     content, wanted, most_cells, most_bytes = marshal.loads(sys.stdin.buffer.read())
-    cap_memory(most_bytes)
+    _cap_memory(most_bytes)
     sys.stdout.buffer.write(marshal.dumps(read(content, wanted, most_cells)))
 
 

@@ -18,6 +18,7 @@ COLUMNS_OF_ONNX_VALUES = 2_000_000  # ahead of the first layer, where each is fo
 TENSORFLOW_CELLS = 25_000_000  # of all the tensors that are worked out in following a graph
 CURVE_SCORES = 250_000_000  # rows times classes, which exact curves must hold at 8 bytes each
 STORED_ROWS = 1_000_000_000  # of a Parquet or Arrow file, in which a few bytes may stand for any number
+MATLAB_ENTRIES = 1_000_000  # cells, fields of structs and rows of text, in all
 NESTING = 100
 CODE_CHARACTERS = 2_000_000  # in one file, without a notebook's outputs
 CODE_FILES = 100

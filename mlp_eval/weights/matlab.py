@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlp_eval.errors import FileError
-from mlp_eval.files import matlab
+from mlp_eval.files.matlab import variables
 from mlp_eval.files.records import Record
 
 # Objects of these classes cannot hold a layer or a scaler.
@@ -11,7 +11,7 @@ IDLE_CLASSES = {"function_handle", "string", "datetime", "duration", "categorica
 
 
 def read(content: bytes) -> object:
-    return _plain(matlab.loads(content))
+    return _plain(variables.loads(content))
 
 
 def _plain(node: object) -> object:
