@@ -200,6 +200,11 @@ def test_objects_are_named_and_their_insides_passed_over():
     assert list(map(str, found["x"])) == ["MATLAB string", "MATLAB function_handle", "[[1.]]"]
 
 
+def test_a_character_may_take_two_columns():
+    units = np.frombuffer("😀ab".encode("utf-16-le"), "<u2").reshape(2, 2).ravel("F")
+    assert loads(WRITE.file(WRITE.array(4, [2, 2], WRITE.numbers(17, "u2", units)))) == {"x": ["😀", "ab"]}
+
+
 def test_fields_of_one_name_are_both_kept():
     names = WRITE.numbers(5, "i4", [2]), WRITE.element(1, b"W\0W\0")
     assert list(loads(WRITE.file(WRITE.array(2, [1, 1], *names, ONE, ONE)))["x"]) == ["W", "_1_W"]

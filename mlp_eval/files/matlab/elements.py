@@ -9,13 +9,13 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
-from mlp_eval.files.matlab.values import Allowance
+from mlp_eval.files.matlab.values import Allowance, characters_of
 
 HEADER_BYTES, TAG_BYTES = 128, 8
 BYTE_ORDERS = {b"IM": "<", b"MI": ">"}  # by the header's last two bytes
 NUMBER_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
-TEXT_TYPES = {1: "latin-1", 2: "latin-1", 4: "utf-16", 16: "utf-8", 17: "utf-16", 18: "utf-32"}
-MATRIX, COMPRESSED = 14, 15
+CHARACTER_TYPES = {1: "u1", 2: "u1", 4: "u2", 17: "u2", 18: "u4"}
+MATRIX, COMPRESSED, UTF8 = 14, 15, 16
 PACKED_BYTES_OF_A_TAG = 1000  # enough for the tables of codes that come ahead of it
 CUT_SHORT = "it is a MATLAB file that is cut short. Save or download it again."
 
@@ -63,12 +63,11 @@ class Elements:
 
     def text(self) -> str:
         kind, content = self.element()
-        if kind not in TEXT_TYPES:
+        if kind == UTF8:
+            return str(content, "utf-8", "replace")
+        if kind not in CHARACTER_TYPES:
             raise ValueError(f"text has the unknown type {kind}")
-        encoding = TEXT_TYPES[kind]
-        if encoding in ("utf-16", "utf-32"):
-            encoding += "-le" if self.order == "<" else "-be"
-        return str(content, encoding, "replace")
+        return characters_of(np.frombuffer(content, self.order + CHARACTER_TYPES[kind]))
 
 
 def variables_in(content: bytes) -> Iterator[Elements]:

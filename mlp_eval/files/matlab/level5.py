@@ -129,7 +129,7 @@ class Variable:
         self.entries.spend(max(0, height - 1))
         if height > 1 and len(text) not in (0, count):
             raise ValueError("an array's characters do not fill its shape")
-        return texts_of(text[row::height] for row in range(height))
+        return texts_of(text, height)
 
     def _field_names(self) -> list[str]:
         """Long names are cut to one length, so two may be alike. Numbers then keep them apart."""

@@ -1,8 +1,8 @@
 """What the readers of MATLAB's formats share."""
 
-from collections.abc import Iterable
 from typing import TypeVar
 
+from mlp_eval.arrays import Array
 from mlp_eval.files import limits
 from mlp_eval.files.records import Record
 
@@ -30,6 +30,12 @@ def one_or_all(items: list[T]) -> T | list[T]:
     return items[0] if len(items) == 1 else items
 
 
-def texts_of(rows: Iterable[str]) -> str | list[str]:
-    """The rows of a matrix of characters are padded to one length."""
-    return one_or_all([row.rstrip("\0").rstrip() for row in rows])
+def characters_of(units: Array) -> str:
+    """A character for each unit of UTF-16, since the halves of a pair lie apart in a matrix."""
+    return units.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+
+
+def texts_of(by_column: str, height: int) -> str | list[str]:
+    """The rows of a matrix of characters, without the padding that makes them one length."""
+    rows = (by_column[row::height].rstrip("\0").rstrip() for row in range(height))
+    return one_or_all([row.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for row in rows])

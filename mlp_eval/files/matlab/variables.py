@@ -1,6 +1,5 @@
 """The variables of a MATLAB or Octave file: cells as lists, structs as dicts, and objects as records."""
 
-import zlib
 from typing import Any
 
 from mlp_eval.errors import FileError
@@ -17,5 +16,7 @@ def loads(content: bytes) -> dict[str, Any]:
     read = version73.read if content.startswith(b"\x89HDF", HDF5_START) else level5.read
     try:
         return read(content)
-    except (ValueError, OSError, zlib.error) as error:
+    except (FileError, MemoryError):
+        raise
+    except Exception as error:  # h5py raises many types
         raise FileError(f"it cannot be read as a MAT file ({str(error)[:160]}). {SAVE_AGAIN}") from None

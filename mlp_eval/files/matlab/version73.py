@@ -8,7 +8,7 @@ import numpy as np
 
 from mlp_eval.files import limits
 from mlp_eval.files.faults import extra
-from mlp_eval.files.matlab.values import Allowance, texts_of, unread
+from mlp_eval.files.matlab.values import Allowance, characters_of, texts_of, unread
 
 NUMBERS = {"double", "single", "logical"}
 NUMBERS |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -41,8 +41,8 @@ def read(content: bytes) -> dict[str, Any]:
         if kind == "cell":
             return [value_of(file[reference], depth + 1) for reference in values.flat]
         if kind == "char":
-            limits.check(values.shape[-1], limits.MATLAB_ENTRIES, "entries")
-            return texts_of("".join(map(chr, row.tolist())) for row in values.T)
+            limits.check(height := math.prod(values.shape[1:]), limits.MATLAB_ENTRIES, "entries")
+            return texts_of(characters_of(values), height)
         if kind not in NUMBERS:
             return unread(kind)
         return np.ascontiguousarray(values.T) if values.dtype.kind in "biuf" else unread("complex array")
