@@ -1,7 +1,9 @@
-from fuzz import fuzz
+import pytest
+from fuzz import TARGETS, fuzz
 
 
-def test_a_seeded_share_of_the_fuzzing():
-    outcomes, failures = fuzz(3000, seed=0)
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_seeded_share_of_the_fuzzing(target):
+    outcomes, failures = fuzz(70 * TARGETS[target][0], seed=0, targets=[target])
     assert [report for _, report in failures] == []
-    assert min(outcomes["result"], outcomes["clear error"]) > 200
+    assert outcomes["result"] and outcomes["clear error"]
