@@ -85,6 +85,35 @@ def formats(net, group):
         )
 
 
+def more_formats(net, group):
+    for suffix, title in {
+        "tflite": ".tflite",
+        "tfjs": "TensorFlow.js",
+        "mat": ".mat",
+        "npys": "Folder of npy",
+        "csvs": "Folder of CSV",
+    }.items():
+        facts, name = {"scale": "unit"} if suffix.startswith("tf") else PIXEL_NET, f"{net}.{suffix}"
+        goal = None if net == "large" else 2 if suffix == "tflite" else 5
+        yield evaluation(group, f"{title}, {net} net", name, "mnist", name, goal=goal, **facts)
+
+
+def residual(group, data, of=""):
+    titles = {
+        "pth": ".pth with --code",
+        "ts": "TorchScript",
+        "pt2": ".pt2",
+        "keras": ".keras",
+        "onnx": ".onnx",
+    }
+    for suffix, title in titles.items():
+        facts, name = {"code": "residual.py"} if suffix == "pth" else {}, f"residual.{suffix}"
+        goal = None if of else 2 if suffix == "onnx" else 5
+        yield evaluation(
+            group, f"{title}, residual net{of}", name, data, name, goal=goal, scale="unit", **facts
+        )
+
+
 def sizes(rows):
     data, group, of = f"{rows}.idx", "sizes", f"{rows:,} rows"
     for batch in 1, 10, 1000, 10000:
@@ -137,7 +166,11 @@ CASES = [
     *targets(),
     *tables(),
     *formats("small", "formats"),
+    *more_formats("small", "formats"),
+    *residual("formats", "mnist"),
     *formats("large", "sizes"),
+    *more_formats("large", "sizes"),
+    *residual("sizes", "1000000.idx", ", 1,000,000 rows"),
     *sizes(10_000),
     *sizes(100_000),
     *other_tables(),

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+import graphs
 import numpy as np
 
 import mlp_eval
@@ -99,6 +100,8 @@ def write_decimals(path, rows, form):
 def write_model(path, net, suffix):
     if net == "people":
         return write_pipeline(path)
+    if net == "residual":
+        return graphs.write_residual(path, suffix)
     layers = layers_of(net)
     named = {
         f"{role}{at}": part
@@ -109,6 +112,17 @@ def write_model(path, net, suffix):
         path.write_bytes(pickle.dumps(named))
     elif suffix == "npz":
         np.savez(path, **named)
+    elif suffix == "mat":
+        from scipy.io import savemat
+
+        savemat(path, named, do_compression=True)
+    elif suffix in ("npys", "csvs"):
+        path.mkdir()
+        for name, values in named.items():
+            file = path / f"{name}.{suffix[:-1]}"
+            np.save(file, values) if suffix == "npys" else np.savetxt(file, values, delimiter=",")
+    elif suffix == "tflite":
+        graphs.write_tflite(path, layers)
     elif suffix == "json":
         facts = {} if net == "book" else {"activation": "relu"}
         mlp_eval.save_model(mlp_eval.load_model(make(f"{net}.pkl"), **facts), path)
@@ -123,13 +137,13 @@ def write_model(path, net, suffix):
         )
         model.coefs_, model.intercepts_ = map(list, zip(*layers, strict=True))
         joblib.dump(model, path)
-    elif suffix in ("keras", "h5"):
+    elif suffix in ("keras", "h5", "tfjs"):
         import keras
 
         hidden = [keras.layers.Dense(size, "relu") for size in SIZES[net][1:-1]]
         model = keras.Sequential([keras.Input((784,)), *hidden, keras.layers.Dense(10, "softmax")])
         model.set_weights(list(named.values()))
-        model.save(path)
+        graphs.write_tfjs(path, model) if suffix == "tfjs" else model.save(path)
     else:
         import safetensors.torch
         import torch

@@ -52,7 +52,11 @@ def load(path):
         import keras
 
         return keras.models.load_model(path, compile=False).predict_on_batch
-    if suffix in ("pth", "safetensors"):
+    if suffix == "tflite":
+        return load_tflite(path)
+    if suffix == "tfjs":
+        return load_tfjs(path)
+    if suffix in ("pth", "safetensors", "ts", "pt2"):
         return load_torch(path)
     arrays = list(read_arrays(path).values())
 
@@ -65,7 +69,54 @@ def load(path):
     return forward
 
 
+def load_tflite(path):
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(path, num_threads=os.cpu_count())
+    interpreter.resize_tensor_input(0, (1000, 784))
+    interpreter.allocate_tensors()
+    output = interpreter.get_output_details()[0]["index"]
+
+    def forward(x):
+        interpreter.set_tensor(0, x)
+        interpreter.invoke()
+        return interpreter.get_tensor(output)
+
+    return forward
+
+
+def load_tfjs(folder):
+    import json
+
+    os.environ["KERAS_BACKEND"] = "torch"
+    import keras
+
+    with open(f"{folder}/model.json") as file:
+        model = keras.models.model_from_json(json.dumps(json.load(file)["modelTopology"]["model_config"]))
+    shapes = [variable.shape for variable in model.weights]
+    parts = np.split(np.fromfile(f"{folder}/weights.bin", "f"), np.cumsum(list(map(np.prod, shapes))))
+    model.set_weights([part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)])
+    return model.predict_on_batch
+
+
 def load_torch(path):
+    import torch
+
+    if path.endswith("ts"):
+        model = torch.jit.load(path)
+    elif path.endswith("pt2"):
+        model = torch.export.load(path).module()
+    elif path.startswith("residual"):
+        from residual import Residual
+
+        (model := Residual().eval()).load_state_dict(torch.load(path))
+    else:
+        model = load_sequential(path)
+    torch.set_grad_enabled(False)
+    return lambda x: model(torch.from_numpy(x)).softmax(1).numpy()
+
+
+def load_sequential(path):
     import torch
 
     if path.endswith("pth"):
@@ -77,8 +128,7 @@ def load_torch(path):
     linears = [torch.nn.Linear(*state[f"{at}.weight"].shape[::-1]) for at in range(0, len(state), 2)]
     model = torch.nn.Sequential(*[step for linear in linears for step in (linear, torch.nn.ReLU())][:-1])
     model.load_state_dict(state)
-    torch.set_grad_enabled(False)
-    return lambda x: model(torch.from_numpy(x)).softmax(1).numpy()
+    return model
 
 
 def read_arrays(path):
@@ -87,6 +137,15 @@ def read_arrays(path):
 
         with open(path) as file:
             return {key: np.array(value, "f") for key, value in json.load(file).items() if key != "mlp_eval"}
+    if path.endswith("mat"):
+        from scipy.io import loadmat
+
+        return {key: value for key, value in loadmat(path).items() if not key.startswith("_")}
+    if os.path.isdir(path):
+        read = np.load if path.endswith("npys") else lambda file: np.loadtxt(file, "f", delimiter=",")
+        return {
+            name: read(f"{path}/{name}") for name in sorted(os.listdir(path), key=lambda name: name[1::-1])
+        }
     return dict(np.load(path, allow_pickle=True))
 
 

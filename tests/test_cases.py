@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("group", ["safe", "core", "tables"])
+@pytest.mark.parametrize("group", ["safe", "core", "tables", "models"])
 def test_the_group_holds(shared, group):
     tool = Path(sys.executable).with_name("mlp-eval")
     done = subprocess.run(

@@ -11,7 +11,7 @@ from mlp_eval.errors import Question, listing
 SUFFIXES = (".py", ".ipynb")
 MOST_ENTRIES, MOST_FILES, LARGEST_FILE = 500, 60, 20 << 20
 # Weights often lie in a folder such as `checkpoints`, beside one of these.
-CODE_FOLDERS = ("src", "model", "models", "code", "scripts", "notebooks")
+CODE_FOLDERS = ("src", "model", "models", "code", "scripts", "notebooks", "src/model", "src/models")
 
 
 def mentioning(pattern: str, near: Iterable[str]) -> list[str]:
