@@ -63,8 +63,8 @@ def test_outputs_are_pytorchs_and_survive_conversion(folder, name, case, form):
     try:
         model = load(folder, name, case, form)
     except mlp_eval.MlpEvalError as error:
-        # A setting that comes from a file of its own may stop the run, but is never taken from a default.
-        assert form in case["may_be_refused"], error
+        # A setting from a file or from the command line may stop the run, but is never taken from a default.
+        assert form in case["may_be_refused"] or "argparse.ArgumentParser" in str(error), error
         assert re.search(SOURCE_FILE, str(error))
         return
     rows = np.array(case["rows"], np.float32)

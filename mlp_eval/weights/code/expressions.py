@@ -144,9 +144,9 @@ def _unknown_call(scope: Scope, callee: Unknown, arguments: list[Any]) -> NoRetu
     scope.run.unknown_calls += 1
     if isinstance(callee, members.Library):
         name, callee = callee.name, Unknown(callee.why, scope.run.place)
-        arguments = arguments if name.endswith(("_", "shuffle")) else []
-        for first in arguments[:1]:
-            tensors.spoil(scope.run, first, Unfollowed(callee))
+        if name.endswith(("_", "shuffle")) and arguments:
+            tensors.spoil(scope.run, arguments[0], Unfollowed(callee))
+        arguments = [] if name.startswith(("torch.", "numpy.")) else arguments
     for each in arguments:
         if isinstance(each, Traced):
             each.spoil(callee)
