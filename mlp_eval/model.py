@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from mlp_eval.errors import Question, UsageError
 from mlp_eval.facts import Fact
+from mlp_eval.graph.describing import sizes_in_words
 from mlp_eval.graph.steps import Graph
 from mlp_eval.scaling import Scaling
 
@@ -65,6 +66,12 @@ class Model(NamedTuple):
         return [shapes[0][0], *(outputs for _, outputs in shapes)]
 
     @property
+    def sizes_text(self) -> str:
+        if self.graph.is_chain:
+            return sizes_in_words(self.sizes, None)
+        return sizes_in_words([self.graph.input_width, *self.sizes[1:]], self.output_width)
+
+    @property
     def input_width(self) -> int:
         """How many columns it takes from the data."""
         return (self.preprocessing or self).graph.input_width
@@ -114,7 +121,12 @@ class Model(NamedTuple):
     def undoes_target(self) -> bool:
         """Whether its graph ends in steps that bring the outputs to the target's units."""
         last = self.graph.steps[-1]
-        return self.has_target_units and last.operation != "dense" and not last.activation
+        return (
+            self.has_target_units
+            and last.operation != "dense"
+            and len(last.inputs) == 1
+            and not last.activation
+        )
 
     @property
     def fill_text(self) -> str:
@@ -136,7 +148,7 @@ class Model(NamedTuple):
 
     def __repr__(self) -> str:
         facts = "".join(f", {name}={fact.value}" for name, fact in self.facts.items())
-        return f"Model({'-'.join(map(str, self.sizes))}{facts})"
+        return f"Model({self.sizes_text}{facts})"
 
 
 def names_change_places(first: Sequence[str], second: Sequence[str]) -> bool:

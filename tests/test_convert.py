@@ -34,14 +34,14 @@ def test_any_float_is_parsed_exactly(spelling):
     values = np.random.default_rng(0).integers(0, 2**64, 5000, np.uint64).view(float)
     values = values[np.isfinite(values)]
     text = f"[{','.join(map(spelling.format, values.tolist()))}]"
-    assert np.array(json_file.read(text.encode(), Choices()), float).tobytes() == values.tobytes()
+    assert np.array(json_file.read(text.encode(), "net.json", Choices()), float).tobytes() == values.tobytes()
 
 
 @pytest.mark.usefixtures("either_parser")
 def test_a_repeated_key_must_repeat_its_value():
-    assert json_file.read(b'{"b1": [1.5], "b1": [1.5]}', Choices()) == {"b1": [1.5]}
+    assert json_file.read(b'{"b1": [1.5], "b1": [1.5]}', "net.json", Choices()) == {"b1": [1.5]}
     with pytest.raises(mlp_eval.FileError, match="b1 is there twice"):
-        json_file.read(b'{"net": {"b1": [1.5], "b1": [2.5]}}', Choices())
+        json_file.read(b'{"net": {"b1": [1.5], "b1": [2.5]}}', "net.json", Choices())
 
 
 @pytest.mark.usefixtures("either_parser")

@@ -249,10 +249,6 @@ def test_what_follows_the_last_layer_of_a_regressor_is_run(loss, after, ending, 
     np.testing.assert_allclose(run(model.graph, ROWS), expected, rtol=1e-5)
 
 
-def test_an_exponential_is_read_only_at_the_end():
-    assert "exponential inside" in refusal(network(first={"activation": "exponential"}))
-
-
 @pytest.mark.parametrize("loss", ["categorical_crossentropy", "my_loss"])
 def test_bare_outputs_that_were_not_trained_as_logits_are_asked_about(loss):
     path, expected = network(loss=loss), probabilities(LAYERS, ROWS)

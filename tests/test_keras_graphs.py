@@ -144,7 +144,7 @@ def test_a_column_without_its_axis_is_not_set_against_the_batch():
 
 def test_clipped_probabilities_are_not_taken_for_logits():
     ending = called("Softmax", "p", tensor("z")), called("Clip", "y", tensor("p"), x_min=0.1, x_max=1)
-    assert "clips what the last softmax gives" in refusal(functional(*ending, outputs="y"))
+    assert "reworks the probabilities of a softmax" in refusal(functional(*ending, outputs="y"))
 
 
 def test_several_inputs_are_refused_by_name():

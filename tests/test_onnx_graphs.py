@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import AttributeProto, TensorProto, helper
 from scipy.special import softmax
-from test_onnx import BINARY, FEATURES, LAYERS, Net, assert_computes, reference
+from test_onnx import FEATURES, LAYERS, Net, assert_computes, reference
 
 import mlp_eval
 from mlp_eval.graph.executor import run
@@ -142,30 +142,11 @@ def test_random_graphs_of_blocks(seed):
         (lambda net, x: net.LayerNormalization(x, x), "stored tensor"),
         (lambda net, x: net.Div(x, net.Cast(net.Gather(net.Shape(x), 0), to=1)), "number of rows"),
         (lambda net, x: net.Pow(x, x), "exponent"),
-        (lambda net, x: net.Mean(net.Softmax(x), net.Softmax(net.MatMul(x, SQUARE))), "softmax before it"),
-        (lambda net, x: net.Log(net.Add(net.Softmax(x), 1e-9)), "softmax before it"),
-        (lambda net, x: net.Concat(net.Sigmoid(x), x, axis=1), "sigmoid before it"),
     ],
 )
-def test_what_mixes_rows_or_hides_probabilities_is_refused(cli, output, cause):
+def test_what_mixes_rows_is_refused(cli, output, cause):
     net = Net(opset=20)
     cli("convert-weights", net.save(output(net, net.MatMul("x", SQUARE)))).fails(1, cause)
-
-
-@pytest.mark.parametrize(
-    ("ending", "task"),
-    [
-        (lambda net, z: net.Clip(z, 0.0, 1.0), "regression"),
-        (lambda net, z: net.HardSigmoid(z), "regression"),
-        (lambda net, z: net.Clip(z, -0.5, 0.5), None),
-        (lambda net, z: net.Mul(z, net.Sigmoid(net.MatMul("x", UNITS[:, None]))), None),
-    ],
-)
-def test_what_may_be_a_probability_is_not_taken_for_a_logit(ending, task):
-    net = Net()
-    model = net.load(ending(net, net.logits(layers=BINARY)))
-    assert model.task == task
-    np.testing.assert_allclose(run(model.graph, FEATURES), reference(), atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -228,7 +228,6 @@ def test_what_changes_no_probability_is_read(step):
     ("step", "cause"),
     [
         (module("Softplus", beta=1, threshold=1), "threshold=1"),
-        (module("Threshold", threshold=1, value=0), "threshold=1"),
         (module("Softmax", dim=0), "dim=0"),
         (module("Flatten", start_dim=0, end_dim=-1), "start_dim=0"),
         (module("GELU", approximate="sigmoid"), "approximate=sigmoid"),

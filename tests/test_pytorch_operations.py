@@ -15,7 +15,7 @@ from mlp_eval.weights.pytorch import layers
 from mlp_eval.weights.pytorch.functions import call
 from mlp_eval.weights.pytorch.outputs import chosen_model
 from mlp_eval.weights.pytorch.tracing import ROWS, Trace, Traced
-from mlp_eval.weights.pytorch.unknown import Misfit, Size, Unfollowed, Unknown
+from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
 
 FOLDER = FIXTURES / "pytorch"
 ORACLE = json.loads((FOLDER / "oracle.json").read_text())
@@ -99,7 +99,7 @@ def test_an_archive_of_compiled_code_is_not_called_damaged(cli):
         ("to", ("torch.int64",), "rounds"),
         ("native.to", (5, False, False), "rounds"),
         ("argmax", (1,), "picks"),
-        ("max", (1,), "largest"),
+        ("min", (1,), "largest"),
         ("mul", (ROWS,), "size of the batch"),
         ("mul", (np.ones((3, 4)),), "shapes"),
         ("leaky_relu", (Unknown("is open"),), "is open"),
@@ -111,7 +111,7 @@ def test_what_cannot_be_followed_says_why(name, arguments, cause):
         do(name, hidden(), *arguments)
 
 
-@pytest.mark.parametrize("sizes", [(ROWS, -1), (-1, 4), (-1, Size(784)), (-1, Unknown("is open")), (64, -1)])
+@pytest.mark.parametrize("sizes", [(ROWS, -1), (-1, 4), (-1, Unknown("is open")), (64, -1)])
 def test_a_view_keeps_each_row_whole(sizes):
     assert do("view", fed(1, 2, 2), *sizes).shape == (ROWS, 4)
 
@@ -149,14 +149,6 @@ def test_a_constant_is_neither_changed_nor_made_huge():
         do("mul_", WEIGHTS, 2)
     with pytest.raises(Unfollowed, match="more than"):
         do("mul", do("ones", 100_000, 1), do("ones", 100_000))
-
-
-def test_probabilities_that_were_reworked_do_not_pass_for_logits():
-    clipped = do("clamp", do("softmax", hidden(), 1), 1e-7, 1)
-    with pytest.raises(mlp_eval.FileError, match="probabilities"):
-        clipped.trace.finish(clipped)
-    undone = do("exp", do("log_softmax", hidden(), 1))
-    assert undone.trace.finish(undone).output == "softmax"
 
 
 def test_hidden_values_do_not_stand_in_for_an_answer_that_was_not_followed():

@@ -49,7 +49,7 @@ def test_converted_models_give_what_the_interpreter_gives(name):
 
 def test_spelled_out_activations_are_named_and_do_not_overflow():
     model = fixture("activations")
-    names = "selu, mish, silu, softplus, gelu, softsign, relu6, hard-swish, elu, prelu"
+    names = "selu,mish,silu,softplus,gelu,softsign,relu6,hard-swish,elu,prelu"
     assert describing.hidden_activations(model.graph) == names
     assert np.isfinite(outputs_of(model, ROWS * 1e5)).all()
 
@@ -256,7 +256,7 @@ SLOPES = np.array([0.1, -0.2, 0.3, 2])
                 ("Slice", "4", [0, 2], [-1, 4]),
             ],
             np.hstack([HIDDEN / abs(SLOPES), ROWS])[:, 2:6],
-            "",
+            "identity",
         ),
     ],
     ids=range(7),
@@ -280,7 +280,7 @@ def test_the_last_steps_tell_amounts_from_probabilities():
 @pytest.mark.parametrize(
     ("operations", "cause"),
     [
-        ([("Softmax", "1"), ("Slice", "2", [0, 1], [-1, 1])], "neither logits nor probabilities"),
+        ([("Softmax", "1"), ("Slice", "2", [0, 1], [-1, 1])], "neither those nor logits"),
         ([("Sigmoid", "1"), ("Greater", "2", 0.3)], "threshold"),
         ([("Relu", "1", {"ceiling": 3.0})], "ceiling=3.0"),
         ([("Cast", "1", {"DstT": "DT_HALF"})], "rounds the values to float16"),

@@ -4,16 +4,15 @@ from mlp_eval.binding.plan import RunOptions
 from mlp_eval.data.opened import OpenData
 from mlp_eval.errors import Question, UsageError
 from mlp_eval.facts import Fact
-from mlp_eval.graph.activations import IDENTITY
-from mlp_eval.graph.steps import Graph, Step
+from mlp_eval.graph.describing import is_activation, shaping_steps
+from mlp_eval.graph.steps import Graph
 from mlp_eval.model import Model
 from mlp_eval.tasks.classes import Classes
 from mlp_eval.tasks.single_label import SingleLabel
 from mlp_eval.tasks.task import Classification, Task
 
 USUAL_THRESHOLD = 0.5
-PROBABILITIES = ("sigmoid", "softmax", "log-softmax")
-ARITHMETIC = ("add", "subtract", "multiply", "divide")
+PROBABILITIES = ("sigmoid", "hard-sigmoid", "softmax", "log-softmax")
 
 
 def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
@@ -51,38 +50,24 @@ def choose_task(model: Model, data: OpenData, run: RunOptions) -> Task:
 
 def _expect_logits(model: Model) -> None:
     last = last_activations(model.graph)
-    if model.output_width == 1 and last:
+    is_recorded = model.output and "output_activation" not in model.facts
+    if model.output_width == 1 and last and not is_recorded:
         raise UsageError(
             f"The single output of {model.source}, with {last[0]}, is not a class probability. "
             "If it is an amount, use --regression."
         )
     mixed = [name for name in last if name in PROBABILITIES]
-    if mixed and not model.output and not model.graph.is_chain:
+    if mixed and not model.output:
         raise UsageError(
-            f"{model.source} combines what {mixed[0]} gives, so its outputs are not the logits of classes. "
+            f"{model.source} ends in what {mixed[0]} gives, so its outputs are not the logits of classes. "
             "To see them as they are, use --regression."
         )
 
 
 def last_activations(graph: Graph) -> list[str]:
-    """The activations and softmaxes that shape the output. Those of a skip or a gate on a logit do not."""
-    bare = {graph.input}  # the values that are as free as a dense layer's
-    for step in graph.steps:
-        are_enough = any if step.operation in ARITHMETIC else all
-        is_passed_on = not _is_function(step) and are_enough(value in bare for value in step.inputs)
-        if step.operation == "dense" or is_passed_on:
-            bare.add(step.output)
-    wanted, found = {graph.output}, []
-    for step in reversed(graph.steps):
-        if step.output in wanted and step.output not in bare:
-            wanted.update(step.inputs)
-            found.append(step)
-    functions = filter(_is_function, reversed(found))
+    """The activations and softmaxes that shape the output."""
+    functions = filter(is_activation, shaping_steps(graph))
     return list(dict.fromkeys(str(step.activation or step.operation) for step in functions))
-
-
-def _is_function(step: Step) -> bool:
-    return step.operation in PROBABILITIES or step.activation not in (None, IDENTITY)
 
 
 def _regression(model: Model, data: OpenData, run: RunOptions) -> Task:

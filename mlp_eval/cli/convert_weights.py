@@ -55,7 +55,7 @@ def convert_weights(console: Console, given: dict[str, Any]) -> None:
         [output], [] if is_in_place and (model.options_overrule or model.is_chain_on_trust) else sources
     )
     is_new = save_model(model, output, force=given["force"], plain=given["plain"])
-    console.write(f"{'Wrote' if is_new else 'Already there:'} {output} ({'-'.join(map(str, model.sizes))})\n")
+    console.write(f"{'Wrote' if is_new else 'Already there:'} {output} ({model.sizes_text})\n")
     if given["plain"] and (lost := lost_in_plain(model)):
         console.note(
             f"Note: --plain leaves out the model's {listing(lost)}, so the file computes something else."

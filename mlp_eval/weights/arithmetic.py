@@ -9,8 +9,8 @@ from mlp_eval.arrays import Array
 from mlp_eval.weights.builder import Affine, Builder
 from mlp_eval.weights.tensors import refuse
 
-KINDS = ("add", "subtract", "multiply", "divide", "maximum", "minimum", "power")
 POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
+SELU = (1.6732632423543772, 1.0507009873554805, 1)  # as the arguments of `add_elu`
 
 
 class Value(NamedTuple):
@@ -35,6 +35,41 @@ def combine(builder: Builder, kind: str, name: str, left: Operand, right: Operan
         builder.current = right.number
         _add_constant_first(builder, kind, name, np.array(left, float).ravel())
     return Value(builder.current)
+
+
+def is_above(builder: Builder, name: str, left: Operand, right: Operand) -> Value:
+    """A mask: 1 where `left > right`, and 0 elsewhere."""
+    if isinstance(left, Value) and not isinstance(right, Value):
+        builder.current = left.number
+        if np.any(right):
+            builder.add_affine(Affine(name, np.ones(1), -np.array(right, float)))
+    else:
+        combine(builder, "subtract", name, left, right)
+    builder.add("sign", name)
+    builder.add("relu", name)
+    return Value(builder.current)
+
+
+def where(builder: Builder, name: str, mask: Operand, chosen: Operand, other: Operand) -> Value:
+    kept = combine(builder, "multiply", name, mask, chosen)
+    rest = combine(builder, "multiply", name, combine(builder, "subtract", name, 1.0, mask), other)
+    return combine(builder, "add", name, kept, rest)
+
+
+def add_elu(builder: Builder, name: str, alpha: float, scale: float = 1, input_scale: float = 1) -> None:
+    """`scale * (x if x > 0 else alpha * expm1(x * input_scale))`, which SELU and CELU are too."""
+    if np.allclose((alpha, scale, input_scale), SELU, rtol=1e-6):
+        builder.add("selu", name)
+        return
+    if not 0 < input_scale < math.inf:
+        refuse(name, "has an alpha that is not positive")
+    builder.add_line(name, input_scale)
+    builder.add("elu", name, alpha=float(alpha * input_scale))
+    builder.add_line(name, scale / input_scale)
+
+
+def add_celu(builder: Builder, name: str, alpha: float) -> None:
+    add_elu(builder, name, alpha, input_scale=1 / alpha if alpha else 0)
 
 
 def _add_constant_second(builder: Builder, kind: str, name: str, constant: Array) -> None:
@@ -66,7 +101,8 @@ def _add_constant_first(builder: Builder, kind: str, name: str, constant: Array)
             builder.add_affine(Affine(name, -np.ones(1), constant))
         case "divide":
             builder.add("reciprocal", name)
-            builder.add_affine(Affine(name, constant, np.zeros(1)))
+            if (constant != 1).any():
+                builder.add_affine(Affine(name, constant, np.zeros(1)))
         case "power":
             builder.add_affine(Affine(name, np.log(constant), np.zeros(1)))
             builder.add("exp", name)

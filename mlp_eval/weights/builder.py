@@ -16,6 +16,8 @@ from mlp_eval.weights.tensors import checked, refuse
 
 # A last step that makes probabilities is left out of the graph, since log-loss is exact only from logits.
 OUTPUTS = {"softmax": "softmax", "log-softmax": "softmax", "sigmoid": "sigmoid"}
+# A function of what the step before it gives is one step, which is then known for an output.
+CONVERSIONS = {("softmax", "log"): "log-softmax", ("log-softmax", "exp"): "softmax"}
 CLIPPING = {(0, math.inf): "relu", (0, 6): "relu6", (-1, 1): "hard-tanh"}
 
 
@@ -51,17 +53,16 @@ class Builder:
 
     def add(self, operation: str, name: str, **parameters: Any) -> None:
         """Any operation of the graph's table that reads one value."""
-        self.join(operation, name, [self.current], **parameters)
+        if self.maker and (both := CONVERSIONS.get((self.maker.operation, operation))):
+            self.join(both, self.maker.name, self.maker.inputs)
+        else:
+            self.join(operation, name, [self.current], **parameters)
 
     def join(self, operation: str, name: str, inputs: Sequence[int], /, **parameters: Any) -> None:
         """An operation on the given values, such as a sum."""
         limits.check(len(self.steps), limits.TENSORS, "entries")
         self.current = len(self.steps) + 1
         self.steps.append(Step(operation, name, parameters, tuple(inputs), self.current))
-
-    def undo(self) -> None:
-        """Takes back the last step."""
-        self.current = self.steps.pop().inputs[0]
 
     @property
     def maker(self) -> Step | None:
@@ -86,6 +87,11 @@ class Builder:
     def add_affine(self, affine: Affine) -> None:
         name, factor, offset = affine
         self.add("affine", name, factor=_vector(name, factor), offset=_vector(name, offset))
+
+    def add_line(self, name: str, factor: float, offset: float = 0) -> None:
+        """Unlike a product that the author wrote, this is never taken for a scaling of the input."""
+        if (factor, offset) != (1, 0):
+            self.add_affine(Affine(name, np.array(factor, float), np.array(offset, float)))
 
     def add_norm(self, kind: str, name: str, eps: float, gamma: Array | None, beta: Array | None) -> None:
         """`kind` is layer-norm or rms-norm."""
@@ -127,8 +133,15 @@ class Builder:
         """The keywords are the fields of `Model` that the file records.
 
         `input_width` is needed only where the first dense layer is not as wide as the input.
-        The output is the current value. A dense layer that it does not depend on is refused.
         """
+        graph = self.graph(input_width)
+        last = graph.steps[-1].operation
+        if not recorded.get("output") and recorded.get("task") != "regression" and last in OUTPUTS:
+            graph, recorded["output"] = graph._replace(steps=graph.steps[:-1]), OUTPUTS[last]
+        return validated(Model(_with_scalers_on_trunk(graph), **recorded))
+
+    def graph(self, input_width: int = 0) -> Graph:
+        """Its output is the current value. A dense layer that this does not depend on is refused."""
         if not self.dense_steps:
             raise FileError("it holds no dense layer.")
         steps = needed_steps(self.steps, self.current)
@@ -138,14 +151,7 @@ class Builder:
                 refuse(step.name, "does not lead to the output")
         while steps[-1].operation == "identity":
             steps.pop()
-        if (
-            not recorded.get("output")
-            and recorded.get("task") != "regression"
-            and steps[-1].operation in OUTPUTS
-        ):
-            recorded["output"] = OUTPUTS[steps.pop().operation]
-        inputs = input_width or len(self.dense_steps[0].parameters["weights"])
-        return validated(Model(_with_scalers_on_trunk(Graph(inputs, steps)), **recorded))
+        return Graph(input_width or len(self.dense_steps[0].parameters["weights"]), steps)
 
     def leave_other_outputs(self) -> None:
         """Gives up the layers that lead only to outputs other than the current value."""

@@ -68,7 +68,9 @@ def read_encoders(stored: list[dict[str, Any]]) -> tuple[LoneEncoder, ...]:
 
 def _read_step(stored: dict[str, Any], place: int) -> Step:
     """The input is value 0, and the Nth step makes value N. Without `inputs`, a step reads the one before."""
-    kind, name = stored["operation"], str(stored["name"])
+    if not isinstance(stored, dict) or not isinstance(kind := stored.get("operation"), str):
+        raise FileError(f"step {place + 1} does not name its operation.")
+    name = str(stored.get("name", f"step {place + 1}"))
     if kind not in OPERATIONS:
         raise FileError(f"{name} has the operation {kind}. It may need a newer mlp-eval.")
     operation, inputs = OPERATIONS[kind], tuple(stored.get("inputs", [place]))
@@ -79,14 +81,14 @@ def _read_step(stored: dict[str, Any], place: int) -> Step:
     keys = set(stored) - {"operation", "name", "inputs"}
     if keys != set(list(signature(operation.run).parameters)[operation.inputs or 1 :]):
         raise FileError(f"{name} has {listing(sorted(keys)) or 'nothing'}, which {kind} does not.")
-    parameters = {key: _parameter(stored, key, is_whole=key in operation.whole) for key in keys}
+    parameters = {key: _parameter(stored, name, key, is_whole=key in operation.whole) for key in keys}
     return Step(kind, name, {key: parameters[key] for key in stored if key in keys}, inputs, place + 1)
 
 
-def _parameter(stored: dict[str, Any], key: str, is_whole: bool) -> Any:
+def _parameter(stored: dict[str, Any], name: str, key: str, is_whole: bool) -> Any:
     values = json_array(stored, key)
     if is_whole:
         if not (np.abs(values) <= limits.FEATURES).all() or (values % 1).any():
-            raise FileError(f"the {key} of {stored['name']} must be whole numbers.")
+            raise FileError(f"the {key} of {name} must be whole numbers.")
         values = values.astype(int)
     return values if values.ndim else values.item()

@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from zipfile import ZipFile
 
 
-def read_zip(archive: "ZipFile", choices: Choices | None = None) -> Model:
-    """There are no choices for a model within a pickle, where `--part` names an entry."""
+def read_zip(archive: "ZipFile", choices: Choices) -> Model:
     config = parse(read_member(archive, "config.json"))
     metadata = parse(read_member(archive, "metadata.json")) if "metadata.json" in archive.namelist() else {}
     variables = NumberedVariables(Hdf5(read_member(archive, "model.weights.h5")))

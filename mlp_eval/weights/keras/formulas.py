@@ -3,13 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from mlp_eval.weights.arithmetic import Value, combine
-from mlp_eval.weights.builder import Affine, Builder
-
-EPSILON = 1e-7  # keras.backend.epsilon(), which keeps a probability away from 0 and 1
-SMALLEST_SHARE = 1e-37  # about the least that float32 holds
+from mlp_eval.weights.arithmetic import Value, add_celu, combine, is_above
+from mlp_eval.weights.builder import Builder
 
 
 class Formulas(NamedTuple):
@@ -19,17 +14,16 @@ class Formulas(NamedTuple):
     name: str
 
     def apply(self, operation: str, x: Value, **parameters: Any) -> Value:
-        self.builder.join(operation, self.name, [x.number], **parameters)
+        self.builder.current = x.number
+        self.builder.add(operation, self.name, **parameters)
         return Value(self.builder.current)
 
     def pair(self, kind: str, left: Value, right: Value) -> Value:
         return combine(self.builder, kind, self.name, left, right)
 
     def times(self, x: Value, factor: float, plus: float = 0) -> Value:
-        """Unlike an operator's factor, this is never taken for a scaling of the input."""
         self.builder.current = x.number
-        if (factor, plus) != (1, 0):
-            self.builder.add_affine(Affine(self.name, np.array(factor, float), np.array(plus, float)))
+        self.builder.add_line(self.name, factor, plus)
         return Value(self.builder.current)
 
     def clip(self, x: Value, low: Any, high: Any) -> Value:
@@ -48,14 +42,15 @@ class Formulas(NamedTuple):
 
     def _where_above(self, x: Value, measure: Value, threshold: float) -> Value:
         """`x` where the measure is above the threshold, and elsewhere 0."""
-        is_above = self.apply("relu", self.apply("sign", self.times(measure, 1, plus=-threshold)))
-        return self.pair("multiply", x, is_above)
+        return self.pair("multiply", x, is_above(self.builder, self.name, measure, threshold))
 
     def hard_shrink(self, x: Value, threshold: float) -> Value:
         return self._where_above(x, self.apply("abs", x), threshold)
 
     def celu(self, x: Value, alpha: float) -> Value:
-        return self.times(self.apply("elu", self.times(x, 1 / alpha), alpha=1.0), alpha)
+        self.builder.current = x.number
+        add_celu(self.builder, self.name, alpha)
+        return Value(self.builder.current)
 
     def squareplus(self, x: Value, b: float) -> Value:
         root = self.apply("sqrt", self.times(self.apply("square", x), 1, plus=b))
@@ -66,13 +61,3 @@ class Formulas(NamedTuple):
         centred = self.pair("subtract", x, self.apply("mean", x))
         variance = self.apply("mean", self.apply("square", centred))
         return self.pair("divide", x, self.apply("sqrt", self.times(variance, 1, plus=eps)))
-
-    def as_softmax(self, shares: Value) -> Value:
-        """The same probabilities, as the softmax of logits."""
-        return self.apply("softmax", self.apply("log", self.clip(shares, SMALLEST_SHARE, 1)))
-
-    def as_sigmoid(self, shares: Value) -> Value:
-        """The same probabilities, as the sigmoid of logits."""
-        sides = shares, self.times(shares, -1, plus=1)
-        yes, no = (self.apply("log", self.clip(side, EPSILON, 1)) for side in sides)
-        return self.apply("sigmoid", self.pair("subtract", yes, no))

@@ -37,6 +37,7 @@ KINDS = {
     **dict.fromkeys(("getitem", "strided_slice"), "GetItem"),
     **dict.fromkeys(("reduce_mean", "mean"), "Mean"),
     **dict.fromkeys(("reduce_sum", "sum"), "Sum"),
+    "reduce_max": "Max",
     **dict.fromkeys(("stop_gradient", "convert_to_tensor"), "Identity"),
     "sub": "Subtract",
     "mul": "Multiply",
@@ -62,7 +63,10 @@ DEFAULTS: dict[str, Config] = {
     **{kind: {"axis": 0} for kind in ("Split", "Take", "Argmax", "UnitNormalization")},
 }
 # An operation of a graph takes these settings as its last input.
-LAST_INPUTS = {"Reshape": "shape", **dict.fromkeys(("Concatenate", "Mean", "Sum", "ExpandDims"), "axis")}
+LAST_INPUTS = {
+    "Reshape": "shape",
+    **dict.fromkeys(("Concatenate", "Mean", "Sum", "Max", "ExpandDims"), "axis"),
+}
 IDLE_ATTRIBUTES = ("T", "N", "Tidx", "Tshape", "Tdim", "Index", "SrcT", "Truncate")
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 

@@ -10,9 +10,10 @@ from mlp_eval.arrays import Array
 from mlp_eval.errors import FileError
 from mlp_eval.weights.arithmetic import Value
 from mlp_eval.weights.builder import Affine, Builder, batch_norm
+from mlp_eval.weights.endings import EPSILON
 from mlp_eval.weights.keras.activations import activated
 from mlp_eval.weights.keras.config import Layer
-from mlp_eval.weights.keras.formulas import EPSILON, Formulas
+from mlp_eval.weights.keras.formulas import Formulas
 from mlp_eval.weights.keras.merging import merged, reduced
 from mlp_eval.weights.keras.rearranging import concatenated, rearranged
 from mlp_eval.weights.keras.settings import ARITHMETIC, BATCH_NORMS, IDLE, REARRANGEMENTS, RESIZERS, ROW_NORMS
@@ -49,7 +50,7 @@ def _of_one_tensor(builder: Builder, layer: Layer, tensor: Tensor, version: int 
     builder.current, shape = tensor.value, tensor.shape
     if layer.kind == "Dense":
         return activated(builder, layer, _dense(builder, layer, shape), version)
-    if layer.kind in ("Mean", "Sum", "Argmax"):
+    if layer.kind in ("Mean", "Sum", "Max", "Argmax"):
         return reduced(builder, layer, tensor)
     if layer.kind in BATCH_NORMS:
         _batch_norm(builder, layer, shape)

@@ -40,27 +40,18 @@ def merged(builder: Builder, layer: Layer, operands: Sequence[Any]) -> Tensor:
         result = combine(builder, ARITHMETIC[layer.kind], layer.title, result, other)
     assert isinstance(result, Value)
     if layer.kind == "Average":
-        result = _mean_from_sum(Formulas(builder, layer.title), result, tensors)
+        result = Formulas(builder, layer.title).times(result, 1 / len(tensors))
     return Tensor(result.number, shape)
 
 
-def _mean_from_sum(formulas: Formulas, total: Value, tensors: Sequence[Tensor]) -> Value:
-    """An ensemble's mean of probabilities is marked as probabilities in turn."""
-    mean = formulas.times(total, 1 / len(tensors))
-    makers = {each.value and formulas.builder.steps[each.value - 1].operation for each in tensors}
-    if makers == {"softmax"} and len({each.shape for each in tensors}) == 1:
-        return formulas.as_softmax(mean)
-    return formulas.as_sigmoid(mean) if makers == {"sigmoid"} else mean
-
-
 def reduced(builder: Builder, layer: Layer, tensor: Tensor) -> Tensor:
-    """The mean, the sum or the argmax of a whole sample."""
+    """The mean, the sum, the maximum or the argmax of a whole sample."""
     shape, axes = known(layer, tensor.shape), layer.settings.get("axis")
     expect_whole_sample(layer, shape, axes, f"takes the {layer.kind.lower()}")
     if layer.kind == "Argmax":
         return tensor._replace(is_label=True)
     formulas = Formulas(builder, layer.title)
-    result = formulas.apply("mean", Value(tensor.value))
+    result = formulas.apply("row-maximum" if layer.kind == "Max" else "mean", Value(tensor.value))
     if layer.kind == "Sum":
         result = formulas.times(result, math.prod(shape))
     dropped = 0 if layer.settings.get("keepdims") else len(sample_axes(layer, len(shape), axes))

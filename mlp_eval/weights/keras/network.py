@@ -10,9 +10,10 @@ from mlp_eval.errors import listing
 from mlp_eval.facts import Fact
 from mlp_eval.files import limits
 from mlp_eval.model import Model
-from mlp_eval.weights.amounts import as_regressor, with_signs_of_amounts
+from mlp_eval.weights.amounts import as_regressor
 from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.choices import Choices
+from mlp_eval.weights.endings import settled, with_known_outputs
 from mlp_eval.weights.keras import outputs
 from mlp_eval.weights.keras.calls import Reference, Wiring, wiring_of
 from mlp_eval.weights.keras.config import Config, Layer, major_version, model_of
@@ -26,7 +27,7 @@ from mlp_eval.weights.tensors import refuse
 
 
 def read_model(
-    config: Config, variables: Variables, training: Config | None, version: object, choices: Choices | None
+    config: Config, variables: Variables, training: Config | None, version: object, choices: Choices
 ) -> Model:
     """`training` is what the model was compiled with, and `version` that of the Keras that saved it."""
     root = with_arrays(model_of(config), variables)
@@ -35,12 +36,12 @@ def read_model(
     if network.version != 3:
         _expect_own_calls(root)
     all_outputs = network.outputs_of(root)
-    output = outputs.chosen(network.builder, all_outputs, choices)
+    output = outputs.chosen(network.builder, all_outputs, choices.part)
     loss = outputs.own_loss(output, all_outputs, (training or {}).get("loss"))
-    outputs.end_at(network.builder, output, has_others=len(all_outputs) > 1)
-    model = finish(network.builder, loss, network.input_width, input_shape=network.input_shape)
-    model = _with_target_scaling(with_signs_of_amounts(model), network.makers)
-    if choices and choices.part and len(all_outputs) > 1:
+    builder = settled(network.builder, network.input_width)
+    model = finish(builder, loss, network.input_width, input_shape=network.input_shape)
+    model = _with_target_scaling(with_known_outputs(model), network.scalers)
+    if choices.part and len(all_outputs) > 1:
         model = model.noting(part=Fact(choices.part, "option"))
     if coarse := [
         name for layer in root.walk() if (name := precision(layer.settings)) not in FULL_PRECISIONS
@@ -57,12 +58,12 @@ def _expect_own_calls(root: Layer) -> None:
             refuse(layer.title, "is shared by two models, whose wiring Keras 2 saves wrongly")
 
 
-def _with_target_scaling(model: Model, makers: dict[int, Layer]) -> Model:
+def _with_target_scaling(model: Model, scalers: dict[str, Layer]) -> Model:
     """A Rescaling at the end may be a temperature for logits, but an inverted Normalization gives amounts."""
     if model.output:
         return model
     ending = takewhile(lambda step: step.operation != "dense", reversed(model.graph.steps))
-    for layer in [makers[step.output] for step in ending if step.output in makers]:
+    for layer in [scalers[step.name] for step in ending if step.name in scalers]:
         if layer.settings.get("invert") and model.task != "regression":
             model = as_regressor(model, "an inverted Normalization")
         if layer.settings.get("invert") or (layer.kind == "Rescaling" and model.task):
@@ -76,7 +77,7 @@ class _Network:
         self.builder = Builder()
         self.input_width = 0
         self.input_shape: Shape | None = None
-        self.makers: dict[int, Layer] = {}  # of the builder's values
+        self.scalers: dict[str, Layer] = {}  # by the name of their steps
         # A nested model may run many times, so these count the work as it is done.
         self.calls = self.units = 0
 
@@ -105,8 +106,8 @@ class _Network:
         if layer.kind in MODELS:
             return self._run_graph(layer, wiring_of(layer), operands)
         results = translate(self.builder, layer, operands, self.version)
-        for tensor in results:
-            self.makers.setdefault(tensor.value, layer)
+        if layer.kind in ("Normalization", "Rescaling") and self.builder.maker:
+            self.scalers[self.builder.maker.name] = layer
         tensors = [each for each in (*operands[1:], *results) if isinstance(each, Tensor)]
         self.units += sum(math.prod(tensor.shape or ()) for tensor in tensors)
         limits.check(self.units, limits.COLUMNS_IN_ALL_STEPS, "units in all layers")

@@ -4,12 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from mlp_eval.errors import MissingFacts, Question, UsageError, listing
-from mlp_eval.weights.arithmetic import Value
-from mlp_eval.weights.builder import OUTPUTS, Builder
-from mlp_eval.weights.choices import Choices
-from mlp_eval.weights.keras.formulas import Formulas
+from mlp_eval.weights.builder import Builder
 from mlp_eval.weights.keras.shapes import Tensor
+from mlp_eval.weights.outputs import ask_for_output, only_answer
 from mlp_eval.weights.tensors import refuse
 
 
@@ -28,37 +25,28 @@ def named(names: Sequence[tuple[str, str]], tensors: Sequence[Tensor]) -> list[O
     return outputs
 
 
-def chosen(builder: Builder, outputs: Sequence[Output], choices: Choices | None) -> Output:
+def chosen(builder: Builder, outputs: Sequence[Output], part: str | None) -> Output:
+    """Makes it the builder's current value."""
     if not outputs:
         refuse("The model", "has no output")
-    if len(outputs) == 1:
-        return outputs[0]
-    names = listing([each.name for each in outputs if not each.tensor.is_label], 40)
-    if choices and choices.part:
-        fitting = [each for each in outputs if each.name == choices.part]
-        fitting = fitting or [each for each in outputs if each.layer == choices.part]
-        if len(fitting) != 1:
-            raise UsageError(f"--part must name one of the model's outputs: {names}.")
-        return fitting[0]
-    if only := _one_answer(builder, outputs):
-        return only
-    if not choices:
-        refuse("The pickled model", f"has several outputs, {names} (save it as .keras, and use --part)")
-    raise MissingFacts("", [Question("part", "which of the model's outputs is meant", names)])
+    output = outputs[0] if len(outputs) == 1 else _one_of(builder, outputs, part)
+    if output.tensor.is_label:
+        refuse(f"The output {output.name}", "is an argmax, with no scores")
+    builder.current = output.tensor.value
+    if len(outputs) > 1:
+        builder.leave_other_outputs()
+    return output
 
 
-def _one_answer(builder: Builder, outputs: Sequence[Output]) -> Output | None:
-    """Of the logits, probabilities and label of one answer, the one that tells the most."""
-    logits, by_form = set(), {}
-    for output in outputs:
-        builder.current = output.tensor.value
-        form = builder.maker and OUTPUTS.get(builder.maker.operation)
-        logits.add(builder.maker.inputs[0] if builder.maker and form else builder.current)
-        if not output.tensor.is_label:
-            by_form[form] = output
-    if len(logits) > 1 or by_form.keys() >= {"softmax", "sigmoid"}:
-        return None
-    return by_form.get("softmax") or by_form.get("sigmoid") or by_form.get(None)
+def _one_of(builder: Builder, outputs: Sequence[Output], part: str | None) -> Output:
+    """`part` is an output's own name, or its layer's."""
+    scores_first = sorted(outputs, key=lambda each: each.tensor.is_label)
+    name = part or only_answer(builder, {each.name: each.tensor.value for each in scores_first})
+    fitting = [each for each in outputs if each.name == name]
+    fitting = fitting or [each for each in outputs if each.layer == name]
+    if len(fitting) != 1:
+        ask_for_output([each.name for each in outputs if not each.tensor.is_label], part)
+    return fitting[0]
 
 
 def own_loss(output: Output, outputs: Sequence[Output], stored: Any) -> Any:
@@ -71,23 +59,3 @@ def own_loss(output: Output, outputs: Sequence[Output], stored: Any) -> Any:
     if isinstance(stored, dict) and "class_name" not in stored:
         return stored.get(output.name, stored.get(output.layer))
     return stored
-
-
-def end_at(builder: Builder, output: Output, has_others: bool) -> None:
-    if output.tensor.is_label:
-        refuse(f"The output {output.name}", "is an argmax, with no scores")
-    builder.current = output.tensor.value
-    if has_others:
-        builder.leave_other_outputs()
-    if builder.maker and builder.maker.operation == "hard-sigmoid":
-        Formulas(builder, builder.maker.name).as_sigmoid(Value(builder.current))
-    _expect_whole_probabilities(builder)
-
-
-def _expect_whole_probabilities(builder: Builder) -> None:
-    """Once they are sliced or clipped, they would be taken for logits."""
-    last = step = builder.maker
-    while step and step.operation in ("select", "clip") and step.inputs[0]:
-        step = builder.steps[step.inputs[0] - 1]
-        if last and step.operation in OUTPUTS:
-            refuse(last.name, f"slices or clips what the last {step.operation} gives")

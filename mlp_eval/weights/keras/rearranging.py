@@ -35,7 +35,7 @@ def concatenated(builder: Builder, layer: Layer, tensors: Sequence[Tensor]) -> T
     with fitting(layer, shapes):
         parts = [start + places(shape) for start, shape in zip(starts, shapes, strict=True)]
         moved = np.concatenate(parts, _axis(layer, len(shapes[0])))
-    _add_ahead_of_sigmoids(builder, "concat", layer, tensors)
+    builder.join("concat", layer.title, [tensor.value for tensor in tensors])
     return selected(builder, layer, Tensor(builder.current, (width,)), moved)
 
 
@@ -50,7 +50,7 @@ def selected(builder: Builder, layer: Layer, tensor: Tensor, moved: Array) -> Te
     columns, width = moved.ravel(), math.prod(known(layer, tensor.shape))
     if columns.size == width and np.array_equal(columns, np.arange(width)):
         return Tensor(tensor.value, moved.shape)
-    _add_ahead_of_sigmoids(builder, "select", layer, [tensor], columns=columns)
+    builder.join("select", layer.title, [tensor.value], columns=columns)
     return Tensor(builder.current, moved.shape)
 
 
@@ -60,18 +60,6 @@ def fitting(layer: Layer, shapes: Sequence[Shape]) -> Iterator[None]:
         yield
     except (ValueError, IndexError, TypeError, ZeroDivisionError):
         refuse(layer.title, f"does not fit values of shape {' and '.join(map(str, shapes[:4]))}")
-
-
-def _add_ahead_of_sigmoids(
-    builder: Builder, operation: str, layer: Layer, tensors: Sequence[Tensor], **parameters: Any
-) -> None:
-    """Sigmoids that are moved about are still probabilities, which shows only if the sigmoid comes last."""
-    makers = [builder.steps[tensor.value - 1] for tensor in tensors if tensor.value]
-    if [maker.operation for maker in makers] == ["sigmoid"] * len(tensors):
-        builder.join(operation, layer.title, [maker.inputs[0] for maker in makers], **parameters)
-        builder.add("sigmoid", makers[0].name)
-    else:
-        builder.join(operation, layer.title, [tensor.value for tensor in tensors], **parameters)
 
 
 def _shape_after_unknown(layer: Layer) -> Shape | None:

@@ -93,6 +93,7 @@ SETTINGS = {
     **dict.fromkeys(ARITHMETIC, ""),
     "Concatenate": "axis",
     **dict.fromkeys(("Mean", "Sum", "Argmax"), "axis keepdims"),
+    "Max": "axis keepdims initial",
     "Identity": "",
     "Cast": "",
     "ActivityRegularization": "l1 l2",
@@ -111,7 +112,7 @@ SETTINGS = {
     ),
 }
 ONLY_FUNCTIONS = {*UNARY_FUNCTIONS, *REARRANGEMENTS, "Divide", "TrueDivide", "Power"} - {"Flatten", "Reshape"}
-ONLY_FUNCTIONS |= {"Mean", "Sum", "Argmax", "Cast"}
+ONLY_FUNCTIONS |= {"Mean", "Sum", "Max", "Argmax", "Cast"}
 COMMON_SETTINGS = ("name", "trainable", "dtype", "input_dtype", "batch_input_shape", "autocast", "dynamic")
 TRAINING_SUFFIXES = ("_initializer", "_regularizer", "_constraint")
 # Settings that are understood with these values alone.
@@ -119,6 +120,7 @@ ONLY: dict[tuple[str, str], tuple[Any, ...]] = {
     ("InputLayer", "ragged"): (False, None),
     ("Dense", "quantization_config"): (None,),
     ("BatchNormalization", "mode"): (0,),
+    ("Max", "initial"): (None,),
     ("Take", "batch_dims"): (0,),
     ("Resizing", "interpolation"): ("bilinear", "nearest"),
 }

@@ -24,6 +24,8 @@ DATA_KEYS = {"train_img", "test_img", "x_train", "x_test"}
 
 def read_tree(root: object, choices: Choices, file_order: Sequence[str] = ()) -> Model:
     """`file_order` holds the root's keys, if they stand for files that the user named one by one."""
+    if choices.part and objects.is_model(root) and objects.keras_file(root):
+        return _read_object(root, choices)  # the part is one of its outputs
     tree, top = chosen_part(root, choices.part or "")
     model, entries = _read_branch(tree, top, choices, file_order)
     if entries:
@@ -70,7 +72,7 @@ def _read_object(model: Record, choices: Choices) -> Model:
         refuse("A Keras model from before 2.13", "is pickled as a TensorFlow SavedModel (save it as .h5)")
     from mlp_eval.weights.keras import files as keras
 
-    return keras.read_zip(open_archive(content))
+    return keras.read_zip(open_archive(content), choices)
 
 
 def _read_loose(

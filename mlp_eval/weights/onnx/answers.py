@@ -7,7 +7,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 
 from mlp_eval.errors import listing
-from mlp_eval.weights.builder import OUTPUTS, Affine, Builder
+from mlp_eval.weights.builder import OUTPUTS, Builder
 from mlp_eval.weights.onnx import indexing, shapes
 from mlp_eval.weights.onnx.constants import Constants, encoded
 from mlp_eval.weights.onnx.file import DOUBLE, FLOAT, INT32, INT64, STRING, type_name
@@ -158,12 +158,12 @@ class Answers:
 
     def _share_out_sigmoids(self, node: Node) -> None:
         """One against the rest: sigmoids divided by their sum are the softmax of their logarithms."""
-        builder, negation = self.builder, Affine(node.title, -np.ones(1), np.zeros(1))
+        builder = self.builder
         if builder.maker and builder.maker.operation == "sigmoid":
             builder.current = builder.maker.inputs[0]
-        builder.add_affine(negation)
+        builder.add_line(node.title, -1)
         builder.add("softplus", node.title)
-        builder.add_affine(negation)
+        builder.add_line(node.title, -1)
         self.output = self.recorded["output"] = "softmax"
 
     def _rank(self, node: Node, shape: Shape) -> list[Value]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.graph.activations import Activation
-from mlp_eval.weights.arithmetic import Operand, Value, combine
+from mlp_eval.weights.arithmetic import SELU, Operand, Value, add_celu, add_elu, combine, is_above, where
 from mlp_eval.weights.builder import Affine, Builder
 from mlp_eval.weights.onnx import shapes
 from mlp_eval.weights.onnx.constants import Constants
@@ -24,8 +24,6 @@ FUNCTIONS = {
     "Atan": "arctan",
     "Asinh": "arcsinh",
 }
-# A function of what the step before it gives is one step, which never takes the logarithm of zero.
-CONVERSIONS = {("softmax", "Log"): "log-softmax", ("log-softmax", "Exp"): "softmax"}
 WITH_SETTINGS = ("LeakyRelu", "Elu", "Celu", "Selu", "Gelu", "HardSigmoid", "Erfc", "Neg", "Not")
 ARITHMETIC = {
     "Add": "add",
@@ -39,20 +37,11 @@ ARITHMETIC = {
     "Min": "minimum",
 }
 ORDERINGS = ("Greater", "Less", "GreaterOrEqual", "LessOrEqual")
-SELU_ALPHA, SELU_GAMMA = 1.673263, 1.050701
 NO_BOUND = 3.4e38  # the largest float32, which exporters write for a side that Clip leaves open
 
 
-def add_line(builder: Builder, name: str, factor: float, offset: float = 0) -> None:
-    builder.add_affine(Affine(name, np.full(1, float(factor)), np.full(1, float(offset))))
-
-
 def function(values: Values, node: Node, shape: Shape) -> Shape:
-    builder = values.builder
-    if builder.maker and (converted := CONVERSIONS.get((builder.maker.operation, node.op))):
-        builder.join(converted, builder.maker.name, builder.maker.inputs)
-    else:
-        builder.add(FUNCTIONS[node.op], node.title)
+    values.builder.add(FUNCTIONS[node.op], node.title)
     return shape
 
 
@@ -61,36 +50,27 @@ def with_settings(values: Values, node: Node, shape: Shape) -> Shape:
     match node.op:
         case "LeakyRelu":
             builder.add_activation(name, Activation("leaky-relu", node.number("alpha", 0.01)))
-        case "Celu" if (alpha := node.number("alpha", 1)) != 1:
-            if alpha <= 0:
-                refuse(name, "has an alpha that is not positive")
-            add_line(builder, name, 1 / alpha)
-            builder.add_activation(name, Activation("elu", 1.0))
-            add_line(builder, name, alpha)
-        case "Elu" | "Celu":
-            builder.add_activation(name, Activation("elu", node.number("alpha", 1)))
+        case "Celu":
+            add_celu(builder, name, node.number("alpha", 1))
+        case "Elu":
+            add_elu(builder, name, node.number("alpha", 1))
         case "Gelu":
             builder.add("gelu-tanh" if node.attributes.get("approximate") == b"tanh" else "gelu", name)
         case "Selu":
-            alpha, gamma = node.number("alpha", SELU_ALPHA), node.number("gamma", SELU_GAMMA)
-            if np.allclose((alpha, gamma), (SELU_ALPHA, SELU_GAMMA), rtol=1e-6):
-                builder.add("selu", name)
-            else:
-                builder.add_activation(name, Activation("elu", alpha))
-                add_line(builder, name, gamma)
+            add_elu(builder, name, node.number("alpha", SELU[0]), node.number("gamma", SELU[1]))
         case "HardSigmoid":  # it clips alpha * x + beta, where the step clips x / 6 + 1 / 2
             factor, offset = 6 * node.number("alpha", 0.2), 6 * node.number("beta", 0.5) - 3
             if offset or not math.isclose(factor, 1, rel_tol=1e-6):
-                add_line(builder, name, factor, offset)
+                builder.add_line(name, factor, offset)
             builder.add("hard-sigmoid", name)
         case "Erfc":
             builder.add("erf", name)
-            add_line(builder, name, -1, 1)
+            builder.add_line(name, -1, 1)
         case "Not":
             values.masks.update(node.outputs)
-            add_line(builder, name, -1, 1)
+            builder.add_line(name, -1, 1)
         case "Neg":
-            add_line(builder, name, -1)
+            builder.add_line(name, -1)
     return shape
 
 
@@ -150,7 +130,7 @@ def arithmetic(values: Values, node: Node) -> Shape:
     values.take(next(each for each in node.inputs if each in values))
     reduce(pair, operands)
     if node.op == "Mean":
-        add_line(builder, name, 1 / len(operands))
+        builder.add_line(name, 1 / len(operands))
     return shape
 
 
@@ -162,23 +142,19 @@ def ordering(values: Values, node: Node) -> Shape:
     if has_bound and values.learned.isdisjoint(node.inputs):
         refuse(node.title, "compares the input with a bound, where rounding decides the result")
     larger, smaller = operands if node.op in ("Greater", "LessOrEqual") else operands[::-1]
-    combine(builder, "subtract", node.title, larger, smaller)
-    builder.add("sign", node.title)
-    builder.add_clip(node.title, 0, 1)
+    is_above(builder, node.title, larger, smaller)
     if node.op.endswith("OrEqual"):
-        add_line(builder, node.title, -1, 1)
+        builder.add_line(node.title, -1, 1)
     values.masks.update(node.outputs)
     return shape
 
 
-def where(values: Values, node: Node) -> Shape:
+def choice(values: Values, node: Node) -> Shape:
     builder, name = values.builder, node.title
     if node.inputs[0] not in values.masks or not any(each in values for each in node.inputs[1:]):
         refuse(name, "does not choose between the network's values by a comparison")
-    (mask, chosen, other), shape = values.broadcast(node, node.inputs)
-    kept = combine(builder, "multiply", name, mask, chosen)
-    rest = combine(builder, "multiply", name, combine(builder, "subtract", name, 1.0, mask), other)
-    combine(builder, "add", name, kept, rest)
+    operands, shape = values.broadcast(node, node.inputs)
+    where(builder, name, *operands)
     return shape
 
 

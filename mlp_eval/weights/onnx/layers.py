@@ -127,7 +127,7 @@ OF_ONE_VALUE: dict[str, Callable[[Values, Node, Shape], Shape]] = {
 OF_SEVERAL_VALUES: dict[str, Callable[[Values, Node], Shape]] = {
     **dict.fromkeys(elementwise.ARITHMETIC, elementwise.arithmetic),
     **dict.fromkeys(elementwise.ORDERINGS, elementwise.ordering),
-    "Where": elementwise.where,
+    "Where": elementwise.choice,
     "BatchNormalization": norms.batch_normalization,
     "Concat": _concat,
     "If": _choose,

@@ -7,7 +7,6 @@ from itertools import pairwise
 from mlp_eval.weights.builder import OUTPUTS
 from mlp_eval.weights.onnx import layers, sections
 from mlp_eval.weights.onnx.answers import ENDINGS
-from mlp_eval.weights.onnx.fusing import Fuser
 from mlp_eval.weights.onnx.nodes import DENSE, Node
 from mlp_eval.weights.onnx.values import Values
 
@@ -16,16 +15,12 @@ def follow(values: Values, nodes: Sequence[Node], results: Sequence[str]) -> tup
     """Adds the steps up to the scores. Returns their name, and the operations that make outputs of them."""
     nodes = list(_with_biases(nodes, values, results))
     cuts = sections.cuts_past_layers(nodes, values.numbers, results)
-    fuser, end = Fuser(values.builder, values.widths), 0
+    end = 0
     for start, stop in pairwise([0, *cuts]):
         if start and _ends_the_network(values, cuts[start], nodes[start:stop]):
             break
         for node in filter(values.constants.is_run, nodes[start:stop]):
-            known = len(values.builder.steps)
             layers.translate(values, node)
-            if len(values.builder.steps) > known and len(node.outputs) == 1:
-                fuser.fuse()
-                values.keep(node.outputs[0], values.constants.shapes[node.outputs[0]])
         end = stop
     values.take(cuts[end])
     return cuts[end], nodes[end:]

@@ -7,7 +7,6 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.weights.builder import Affine, batch_norm
 from mlp_eval.weights.onnx import shapes
-from mlp_eval.weights.onnx.elementwise import add_line
 from mlp_eval.weights.onnx.nodes import Node
 from mlp_eval.weights.onnx.shapes import Shape
 from mlp_eval.weights.onnx.values import Values
@@ -18,10 +17,11 @@ ROW_NORMS = {
     "RMSNormalization": "rms-norm",
     "SimplifiedLayerNormalization": "rms-norm",
 }
-# What each does to the values ahead of their sum, and to the sum.
+# What each does to the values ahead of their sum or maximum, and to the result.
 SUMS = {
     "ReduceMean": ("", ""),
     "ReduceSum": ("", ""),
+    "ReduceMax": ("", ""),
     "ReduceSumSquare": ("square", ""),
     "ReduceL1": ("abs", ""),
     "ReduceL2": ("square", "sqrt"),
@@ -66,7 +66,7 @@ def _with_statistics_of_rows(values: Values, node: Node) -> Shape:
     for name in mean, variance:
         if (statistic := values.take(name)) != Shape(shape.sizes[1:2], 1) or shape.sizes[0] != 1:
             shapes.refuse_misfit(node, shape, statistic)
-    add_line(builder, node.title, 1, _epsilon(node))
+    builder.add_line(node.title, 1, _epsilon(node))
     builder.add("sqrt", node.title)
     deviation = builder.current
     builder.join("subtract", node.title, [values.numbers[source], values.numbers[mean]])
@@ -92,13 +92,13 @@ def total(values: Values, node: Node, shape: Shape) -> Shape:
         refuse(node.title, "works along the batch, not on each row as a whole")
     if before:
         builder.add(before, node.title)
+    is_maximum = node.op == "ReduceMax"
     if width == 1:
-        builder.add("mean", node.title)
+        builder.add("row-maximum" if is_maximum else "mean", node.title)
     else:
-        _add_up(values, node.title, terms)
+        _reduce(values, "maximum" if is_maximum else "add", node.title, terms)
     factor = (count if width == 1 else 1) / (count if node.op == "ReduceMean" else 1)
-    if factor != 1:
-        add_line(builder, node.title, factor)
+    builder.add_line(node.title, 1 if is_maximum else factor)
     if after:
         builder.add(after, node.title)
     keeps_axes = node.attributes.get("keepdims", 1)
@@ -106,13 +106,13 @@ def total(values: Values, node: Node, shape: Shape) -> Shape:
     return Shape(tuple(1 if at in axes else size for at, size in kept), width)
 
 
-def _add_up(values: Values, name: str, terms: Array) -> None:
+def _reduce(values: Values, kind: str, name: str, terms: Array) -> None:
     builder, source = values.builder, values.builder.current
     builder.add("select", name, columns=terms[0])
     for places in terms[1:]:
         so_far = builder.current
         builder.join("select", name, [source], columns=places)
-        builder.join("add", name, [so_far, builder.current])
+        builder.join(kind, name, [so_far, builder.current])
 
 
 def _by_channel(node: Node, shape: Shape, parameter: Array) -> Array:

@@ -1,20 +1,20 @@
 """Reads an ONNX file: the preprocessing of its columns, its network, and what its outputs record."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from mlp_eval.errors import FileError, MissingFacts, Question, UsageError, listing
+from mlp_eval.errors import FileError, MissingFacts, listing
 from mlp_eval.facts import Fact
 from mlp_eval.files import limits
 from mlp_eval.model import Model, feature_names_question
 from mlp_eval.weights.amounts import as_regressor
 from mlp_eval.weights.builder import OUTPUTS
+from mlp_eval.weights.endings import settled, with_known_outputs
 from mlp_eval.weights.onnx import network, sections, shapes
 from mlp_eval.weights.onnx.answers import Answers
 from mlp_eval.weights.onnx.constants import Constants
-from mlp_eval.weights.onnx.endings import with_known_outputs
 from mlp_eval.weights.onnx.file import parse_model
 from mlp_eval.weights.onnx.inlining import needed_nodes
 from mlp_eval.weights.onnx.layers import dense_weights
@@ -22,6 +22,7 @@ from mlp_eval.weights.onnx.metadata import with_metadata
 from mlp_eval.weights.onnx.nodes import DENSE, Node, fault
 from mlp_eval.weights.onnx.rewriting import NO_PROBABILITIES, rewritten
 from mlp_eval.weights.onnx.values import Values
+from mlp_eval.weights.outputs import ask_for_output
 from mlp_eval.weights.tensors import refuse
 
 
@@ -29,7 +30,7 @@ def read(content: bytes, path: str, part: str | None = None) -> Model:
     file = parse_model(content)
     results = [each.name for each in file.graph.output]
     if part is not None and part not in results:
-        raise UsageError(f"--part {part} is none of the outputs of {path}: {listing(results)}.")
+        ask_for_output(results, part)
     try:
         # Outputs that are forms of one answer are read together, since any may hold its classes.
         model = _Reading(file, path, results).model()
@@ -78,13 +79,13 @@ class _Reading:
             }
             sound = {name for node in computing for name in node.outputs} - spoilt
             if len(self.results) > 1 and not sound.isdisjoint(self.results):
-                self._ask_for_part(f"{faulty[0].title} {fault(faulty[0])}")
+                ask_for_output(self.results, None, f"{faulty[0].title} {fault(faulty[0])}")
             refuse(faulty[0].title, fault(faulty[0]))
         nodes = list(rewritten(computing, sources, self.constants, self.is_scikit))
         nodes = sections.leading_to(self.results, nodes)
         sections.first_layer(nodes, self.is_scikit)
         if not sections.cuts_past_layers(nodes, sources, self.results):
-            self._ask_for_part("they come from different layers")
+            ask_for_output(self.results, None, "they come from different layers")
         flowing = {*sources, *(name for node in nodes for name in node.outputs)}
         for node in nodes:
             if node.op == "If" and node.inputs[0] in flowing:
@@ -123,7 +124,7 @@ class _Reading:
     def _of_blocks(self, inputs: Sequence[Any], nodes: list[Node]) -> Model:
         """Several inputs that meet inside the network. A row holds them side by side."""
         stated, start = [shapes.of_columns(each) for each in inputs], 0
-        self.values.widths[0] = width = sum(shape.width for shape in stated)
+        self.values.input_width = width = sum(shape.width for shape in stated)
         limits.check(width, limits.FEATURES, "inputs")
         for each, shape in zip(inputs, stated, strict=True):
             if shape.sizes[0] != stated[0].sizes[0]:
@@ -138,8 +139,8 @@ class _Reading:
         return self._network(nodes, feature_names=names)
 
     def _network(self, nodes: list[Node], **recorded: Any) -> Model:
-        builder, width = self.values.builder, self.values.widths[0]
         scores, rest = network.follow(self.values, nodes, self.results)
+        builder = settled(self.values.builder, width := self.values.input_width)
         is_rescaled = network.is_rescaled(scores, nodes)
         # scikit-learn's classifiers always end in probabilities or labels.
         if (
@@ -148,14 +149,14 @@ class _Reading:
             and builder.steps[builder.current - 1].operation not in OUTPUTS
         ):
             model = as_regressor(builder.finish(width, **recorded), "the graph of a regressor")
-            return with_known_outputs(model)._replace(has_target_units=is_rescaled)
+            return model._replace(has_target_units=is_rescaled)
         answers = Answers(builder, self.constants, scores)
         try:
             recorded |= answers.read(rest, self.results)
         except FileError as error:
             if self.is_scikit or len(self.results) == 1:
                 raise
-            self._ask_for_part(str(error).partition(", so this")[0])
+            ask_for_output(self.results, None, str(error).partition(", so this")[0])
         model = with_known_outputs(builder.finish(width, **recorded))
         if model.output:
             return model
@@ -166,8 +167,3 @@ class _Reading:
         if model.task == "regression":
             refuse(rest[0].title, "makes an answer of amounts, which are no probabilities")
         return model
-
-    def _ask_for_part(self, hint: str) -> NoReturn:
-        raise MissingFacts(
-            "", [Question("part", "which of its outputs is meant", listing(self.results), hint)]
-        )

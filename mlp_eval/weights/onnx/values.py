@@ -17,7 +17,7 @@ class Values:
     def __init__(self, constants: Constants) -> None:
         self.builder, self.constants = Builder(), constants
         self.numbers: dict[str, int] = {}
-        self.widths: dict[int, int] = {}  # by number
+        self.input_width = 0
         self.masks: set[str] = set()  # what comparisons give, as 0 and 1
         self.learned: set[str] = set()  # those that have passed a dense layer
         self._units = 0
@@ -31,9 +31,9 @@ class Values:
         limits.check(self._units, limits.COLUMNS_IN_ALL_STEPS, "columns in all steps")
 
     def keep(self, name: str, shape: Shape) -> None:
-        """Names the builder's current value."""
+        """Names the builder's current value. The first to be named is the input."""
         self.numbers[name], self.constants.shapes[name] = self.builder.current, shape
-        self.widths[self.builder.current] = shape.width
+        self.input_width = self.input_width or shape.width
 
     def take(self, name: str) -> Shape:
         """Makes a value the builder's current one."""

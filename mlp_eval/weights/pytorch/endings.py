@@ -64,7 +64,7 @@ def with_signs_of_output(model: Model, mentions: Sequence[str], losses: set[str]
     may_end_in_sigmoid = is_spare and any("sigmoid" in mention.lower() for mention in mentions)
     if losses and losses <= LOSSES_OF_AMOUNTS and (model.output or not may_end_in_sigmoid):
         return with_loss_of_amounts(model, listing(sorted(losses)))
-    if model.output:
+    if model.output or model.task == "regression":
         return model
     if losses and losses <= SIGMOID_LOSSES:
         return model._replace(output="sigmoid")

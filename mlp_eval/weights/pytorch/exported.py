@@ -134,7 +134,7 @@ class Run:
             return self.results(inner, dict(zip(names, arguments[2:], strict=True)))
         if not node["target"].startswith(ATEN) or not arguments:
             raise Unfollowed("is not part of a plain MLP")
-        first = known(arguments[0])
+        first = arguments[0] if operation == "where" else known(arguments[0])
         if operation in RESHAPES and node["target"] != f"{ATEN}view.dtype":
             return [self._reshaped(first, _sizes(metas[0]))]
         options = {each["name"]: value for each, value in zip(node["inputs"][1:], arguments[1:], strict=True)}
@@ -143,7 +143,7 @@ class Run:
             if source and self._is_one_sample(_sizes(source)) and operation != "stack":
                 options["dim"] = -1
         result = aten.call(operation, first, options)
-        return list(result) if type(result) is tuple else [result]
+        return list(result) if isinstance(result, tuple) else [result]
 
     def _is_one_sample(self, sizes: list[Any]) -> bool:
         """Whether a tensor is the only row, with no axis for the batch."""

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.weights.pytorch import constants, literals, pointwise, rowwise, slices, views
+from mlp_eval.weights.pytorch import choosing, constants, literals, pointwise, rowwise, slices, views
 from mlp_eval.weights.pytorch.tracing import MIXES_ROWS, Traced, known
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
 
 NATIVE = "native."  # marks a function of `torch` or ATen, where torch.nn.functional has one of the same name
-OF_DATA = pointwise.FUNCTIONS | rowwise.FUNCTIONS | slices.FUNCTIONS | views.FUNCTIONS
+OF_DATA = choosing.FUNCTIONS | pointwise.FUNCTIONS | rowwise.FUNCTIONS | slices.FUNCTIONS | views.FUNCTIONS
 OF_CONSTANTS = constants.FUNCTIONS | literals.FUNCTIONS
 SYNONYMS = {
     name: usual
@@ -79,6 +79,8 @@ def call(name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> An
     if usual in TAKE_A_LIST:
         arguments = [*arguments, *(options.pop(key) for key in ("size", "shape", "dims") if key in options)]
     is_in_place = name.endswith("_") and usual not in ("requires_grad", "detach")
+    if name.removeprefix(NATIVE) == "where" and arguments and isinstance(arguments[0], choosing.Comparison):
+        return choosing.where(*arguments, **options)
     first = known(arguments[0]) if arguments else None
     is_of_data = any(isinstance(part, Traced) for part in _parts(arguments, options))
     if not isinstance(first, Traced) and usual in ("type_as", "expand_as", "to"):
@@ -141,6 +143,8 @@ def _function(name: str, usual: str, is_of_data: bool) -> Callable[..., Any]:
     table = OF_DATA if is_of_data else OF_CONSTANTS
     if name.startswith(NATIVE) and NATIVE + usual in table:
         return table[NATIVE + usual]
+    if is_of_data and name.removeprefix(NATIVE) in choosing.COMPARISONS:
+        return choosing.COMPARISONS[usual]
     if usual in table:
         return table[usual]
     if is_of_data and usual in DECISIONS:

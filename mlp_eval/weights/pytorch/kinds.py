@@ -60,6 +60,7 @@ LAYERS = {
     "RReLU": _activation("rrelu", lower=1 / 8, upper=1 / 3),
     "ELU": _activation("elu", alpha=1.0),
     "CELU": _activation("celu", alpha=1.0),
+    "Hardshrink": Kind("hardshrink", {"lambd": 0.5}),
     "Threshold": _activation("threshold", threshold=NEEDED, value=NEEDED),
     "GELU": Kind("gelu", {"approximate": "none"}),
     "Softplus": Kind("softplus", {"beta": 1.0, "threshold": 20.0}),

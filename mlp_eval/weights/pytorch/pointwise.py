@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.weights.arithmetic import Operand, Value, combine
-from mlp_eval.weights.builder import Affine
+from mlp_eval.weights.arithmetic import Operand, Value, add_celu, add_elu, combine
 from mlp_eval.weights.pytorch.tracing import MIXES_ROWS, Traced, constant, known, number, surest
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed
 
 LOWEST_SOFTPLUS_THRESHOLD = 17  # from here on, softplus(x) is x in float32
 NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "power": 1}
-SELU = (1.6732632423543772, 1.0507009873554805, 1)  # as the arguments of ATen's elu
 
 
 def combined(kind: str, left: Any, right: Any) -> Traced:
@@ -65,10 +63,7 @@ def by_channel(x: Traced, values: Array) -> Array:
 
 
 def scaled(x: Traced, factor: float, offset: float = 0) -> Traced:
-    """Unlike a product that the author wrote, this is never taken for a scaling of the input."""
-    if (factor, offset) == (1, 0):
-        return x.copy()
-    x.at().add_affine(Affine(x.trace.name, np.array([factor], float), np.array([offset], float)))
+    x.at().add_line(x.trace.name, factor, offset)
     return x.latest()
 
 
@@ -86,7 +81,7 @@ def _divide(x: Any, other: Any, *, rounding_mode: Any = None) -> Traced:
     return combined("divide", x, other)
 
 
-def _extreme(kind: str, x: Any, other: Any = None, *more: Any, **options: Any) -> Traced:
+def extreme(kind: str, x: Any, other: Any = None, *more: Any, **options: Any) -> Traced:
     if more or options or not isinstance(known(other), (Traced, np.ndarray)):
         raise Unfollowed("looks for the largest or smallest among the data")
     return combined(kind, x, other)
@@ -102,12 +97,13 @@ def clamp(x: Traced, min: Any = None, max: Any = None) -> Traced:
 
 
 def _elu(x: Traced, alpha: Any = 1.0, scale: Any = 1, input_scale: Any = 1) -> Traced:
-    alpha, scale, input_scale = settings = number(alpha), number(scale), number(input_scale)
-    if np.allclose(settings, SELU, rtol=1e-7):
-        return x.then("selu")
-    if input_scale <= 0:
-        raise Unfollowed("has an alpha that is not positive")
-    return scaled(scaled(x, input_scale).then("elu", alpha=alpha * input_scale), scale / input_scale)
+    add_elu(x.at(), x.trace.name, number(alpha), number(scale), number(input_scale))
+    return x.latest()
+
+
+def _celu(x: Traced, alpha: Any = 1.0, inplace: Any = False) -> Traced:
+    add_celu(x.at(), x.trace.name, number(alpha))
+    return x.latest()
 
 
 def _gelu(x: Traced, approximate: Any = "none") -> Traced:
@@ -118,12 +114,6 @@ def _softplus(x: Traced, beta: Any = 1.0, threshold: Any = 20.0) -> Traced:
     if number(threshold) < LOWEST_SOFTPLUS_THRESHOLD:
         raise Unfollowed(f"has the setting threshold={threshold}, which is not supported")
     return scaled(scaled(x, number(beta)).then("softplus"), 1 / number(beta))
-
-
-def _threshold(x: Traced, threshold: Any, value: Any, inplace: Any = False) -> Traced:
-    if number(threshold) != number(value):
-        raise Unfollowed("jumps at its threshold, which is not supported")
-    return clamp(x, value)
 
 
 def _rrelu(
@@ -144,27 +134,19 @@ def _softshrink(x: Traced, lambd: Any = 0.5) -> Traced:
     return combined("subtract", x, clamp(x, -number(lambd), lambd))
 
 
-def _undoing(operation: str, made_by: str, both: str, x: Traced) -> Traced:
-    """The logarithm of a softmax, and the reverse, are one step, which is then known for an output."""
-    if (maker := x.maker) and maker.operation == made_by:
-        return x.trace.result(x.row, x.axes, maker.inputs[0]).then(both)
-    return x.then(operation)
-
-
 def _step(operation: str) -> Callable[..., Traced]:
     return lambda x, inplace=False: x.then(operation)
 
 
 SAME_NAMES = (
     *("relu", "relu6", "sigmoid", "tanh", "selu", "silu", "mish", "softsign", "erf", "abs", "sqrt", "square"),
+    *("exp", "log"),
     *("reciprocal", "log1p", "log2", "log10", "expm1", "exp2", "sin", "cos", "tan", "sinh", "sign"),
 )
 OTHER_NAMES = {"hardsigmoid": "hard-sigmoid", "hardswish": "hard-swish", "atan": "arctan", "asinh": "arcsinh"}
 OF_ONE_TENSOR: dict[str, Callable[..., Traced]] = {
     **{name: _step(name) for name in SAME_NAMES},
     **{name: _step(operation) for name, operation in OTHER_NAMES.items()},
-    "exp": partial(_undoing, "exp", "log-softmax", "softmax"),
-    "log": partial(_undoing, "log", "softmax", "log-softmax"),
     "neg": lambda x: scaled(x, -1),
     "rsqrt": lambda x: x.then("sqrt").then("reciprocal"),
     "erfc": lambda x: scaled(x.then("erf"), -1, 1),
@@ -173,13 +155,12 @@ OF_ONE_TENSOR: dict[str, Callable[..., Traced]] = {
     ),
     "elu": lambda x, alpha=1.0, inplace=False: _elu(x, alpha),
     "native.elu": _elu,
-    "celu": lambda x, alpha=1.0, inplace=False: _elu(x, alpha, 1, 1 / number(alpha)),
+    "celu": _celu,
     "gelu": _gelu,
     "softplus": _softplus,
     "logsigmoid": lambda x: scaled(scaled(x, -1).then("softplus"), -1),
     "tanhshrink": lambda x: combined("subtract", x, x.then("tanh")),
     "softshrink": _softshrink,
-    "threshold": _threshold,
     "rrelu": _rrelu,
     "hardtanh": lambda x, min_val=-1.0, max_val=1.0, inplace=False: clamp(x, min_val, max_val),
     "clamp": clamp,
@@ -195,8 +176,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mul": lambda x, other: combined("multiply", x, other),
     "div": _divide,
     "pow": lambda x, exponent: combined("power", x, exponent),
-    "max": partial(_extreme, "maximum"),
-    "min": partial(_extreme, "minimum"),
+    "min": partial(extreme, "minimum"),
     "full_like": lambda x, fill_value, **_: scaled(x, 0, number(fill_value)),
     "zeros_like": lambda x, **_: scaled(x, 0),
     "ones_like": lambda x, **_: scaled(x, 0, 1),

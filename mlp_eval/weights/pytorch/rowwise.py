@@ -6,12 +6,12 @@ The parameters have PyTorch's names.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlp_eval.weights.builder import Affine, batch_norm
-from mlp_eval.weights.pytorch.pointwise import by_channel, clamp, combined, scaled
+from mlp_eval.weights.pytorch.pointwise import by_channel, clamp, combined, extreme, scaled
 from mlp_eval.weights.pytorch.slices import chunk
 from mlp_eval.weights.pytorch.tracing import (
     MIXES_ROWS,
@@ -23,7 +23,7 @@ from mlp_eval.weights.pytorch.tracing import (
     number,
     optional,
 )
-from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed
+from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
 from mlp_eval.weights.pytorch.views import expect_float, is_open
 
 USUAL_NORMALIZE_EPS = 1e-12  # it matters only to a row of zeros, which stays one
@@ -137,11 +137,32 @@ def _rms_norm(x: Traced, normalized_shape: Any, weight: Any = None, eps: Any = N
     return _row_norm("rms-norm", x, normalized_shape, weight, None, eps)
 
 
-def _mean(x: Traced, dim: Any = None, keepdim: Any = False, *, dtype: Any = None) -> Traced:
+def _reduced(
+    operation: str, x: Traced, dim: Any = None, keepdim: Any = False, *, dtype: Any = None
+) -> Traced:
     expect_float(dtype)
-    mean = _along(x, dim).then("mean")
+    result = _along(x, dim).then(operation)
     rank = len(x.row) - (0 if keepdim else len(listed(dim)))
-    return x.trace.result((1,) * rank, mean.axes, mean.value)
+    return x.trace.result((1,) * rank, result.axes, result.value)
+
+
+_mean, _amax = partial(_reduced, "mean"), partial(_reduced, "row-maximum")
+
+
+class Highest(NamedTuple):
+    values: Traced
+    indices: Unknown
+
+
+def _max(x: Any, dim: Any = None, keepdim: Any = False, *, other: Any = None) -> Traced | Highest:
+    if not isinstance(dim, int):
+        return extreme("maximum", x, other if dim is None else dim)
+    return Highest(_amax(x, dim, keepdim), Unknown("compares or picks among values of the data"))
+
+
+def _logsumexp(x: Traced, dim: Any, keepdim: Any = False) -> Traced:
+    powers = combined("subtract", x, _amax(x, dim, keepdim=True)).then("exp")
+    return combined("add", _sum(powers, dim, keepdim).then("log"), _amax(x, dim, keepdim))
 
 
 def _sum(x: Traced, dim: Any = None, keepdim: Any = False, *, dtype: Any = None) -> Traced:
@@ -197,6 +218,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "rms_norm": _rms_norm,
     "mean": _mean,
     "sum": _sum,
+    "max": _max,
+    "amax": _amax,
+    "logsumexp": _logsumexp,
     "var": _var,
     "std": lambda *arguments, **options: _var(*arguments, **options).then("sqrt"),
     "norm": _norm,

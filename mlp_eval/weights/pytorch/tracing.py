@@ -9,10 +9,10 @@ import numpy as np
 
 from mlp_eval.arrays import Array
 from mlp_eval.files import limits
-from mlp_eval.graph.steps import Step, needed_steps
+from mlp_eval.graph.steps import Step
 from mlp_eval.model import Model
 from mlp_eval.weights.builder import Builder
-from mlp_eval.weights.pytorch.probabilities import expect_not_reworked
+from mlp_eval.weights.endings import finish
 from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
 
 MIXES_ROWS = "mixes the rows of a batch"
@@ -62,9 +62,8 @@ class Trace:
         limits.check(self._units, limits.COLUMNS_IN_ALL_STEPS, "units in all steps")
 
     def finish(self, output: "Traced", **recorded: Any) -> Model:
-        expect_not_reworked(needed_steps(self.builder.steps, output.value))
         self.builder.current = output.value
-        return self.builder.finish(self.input_width, **recorded)
+        return finish(self.builder, self.input_width, **recorded)
 
 
 class _Storage:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.weights.pytorch.tracing import MIXES_ROWS, ROWS, Axes, Traced, known, listed, whole
-from mlp_eval.weights.pytorch.unknown import Misfit, Size, Unfollowed, Unknown
+from mlp_eval.weights.pytorch.unknown import Misfit, Unfollowed, Unknown
 
 FLOATS = {"float", "float32", "FloatTensor", "Tensor", 6}  # TorchScript numbers the types
 DOUBLES = {"double", "float64", "DoubleTensor", 7}
@@ -21,7 +21,7 @@ PLACES = {"device", "non_blocking", "pin_memory", "memory_format", "layout", "re
 
 def is_open(size: Any) -> bool:
     """Whether the tensor may overrule this size."""
-    return isinstance(size, (Unknown, Size))
+    return isinstance(size, Unknown)
 
 
 def expect_float(dtype: Any) -> None:
@@ -80,13 +80,12 @@ def _view(x: Traced, *sizes: Any) -> Traced:
     rest = given[1:]
     if any(each is ROWS for each in rest):
         raise Unfollowed(MIXES_ROWS)
-    for free in Unknown, (Unknown, Size):
-        row = [-1 if isinstance(each, free) else whole(each) for each in rest]
-        fixed = math.prod(each for each in row if each != -1)
-        if row.count(-1) == 1 and fixed > 0:
-            row[row.index(-1)] = x.width // fixed
-        if math.prod(row) == x.width and min(row, default=1) > 0:
-            return _reshaped(x, tuple(row))
+    row = [-1 if isinstance(each, Unknown) else whole(each) for each in rest]
+    fixed = math.prod(each for each in row if each != -1)
+    if row.count(-1) == 1 and fixed > 0:
+        row[row.index(-1)] = x.width // fixed
+    if math.prod(row) == x.width and min(row, default=1) > 0:
+        return _reshaped(x, tuple(row))
     raise Misfit(f"does not keep each row whole, in a tensor of shape {x.shape}")
 
 

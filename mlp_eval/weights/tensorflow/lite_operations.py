@@ -58,6 +58,7 @@ OPERATORS = {
     "L2_NORMALIZATION": Operator("L2Normalize", "L2NormOptions", FUSED),
     "MEAN": Operator("Mean", *REDUCER),
     "SUM": Operator("Sum", *REDUCER),
+    "REDUCE_MAX": Operator("Max", *REDUCER),
     "REDUCE_PROD": Operator("Prod", *REDUCER),
     "CONCATENATION": Operator("Concat", "ConcatenationOptions", {"Axis": "axis", **FUSED}),
     "PACK": Operator("Pack", "PackOptions", {"ValuesCount": "", "Axis": "axis"}),

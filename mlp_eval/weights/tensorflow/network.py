@@ -1,13 +1,15 @@
 """Makes a model of a program: its one input, the steps, and the one answer that its outputs give."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
-from mlp_eval.errors import FileError, MissingFacts, Question, UsageError, listing
+from mlp_eval.errors import FileError, listing
 from mlp_eval.facts import Fact
-from mlp_eval.graph.steps import Step
+from mlp_eval.graph.steps import Graph
 from mlp_eval.model import Model
-from mlp_eval.weights.amounts import with_signs_of_amounts
-from mlp_eval.weights.builder import OUTPUTS, Builder
+from mlp_eval.weights.builder import Builder
+from mlp_eval.weights.endings import finish
+from mlp_eval.weights.outputs import ask_for_output, only_answer
 from mlp_eval.weights.tensorflow.nodes import ANY_BATCH, Input, Node, Program, leading_to
 from mlp_eval.weights.tensorflow.rows import Batch, Rows, Tensor
 from mlp_eval.weights.tensorflow.walker import UNDERSTOOD, Walker
@@ -31,7 +33,9 @@ def model_of(program: Program, part: str | None) -> Model:
         walker.follow(node)
     builder.current = _answer(batch, {label: walker[value] for label, value in outputs.items()})
     builder.leave_other_outputs()
-    model = _with_ending(builder.finish(rows.width, input_shape=input_shape))
+    model = finish(builder, rows.width, input_shape=input_shape)
+    # A last factor undoes the scaling of a target, if the outputs are amounts.
+    model = model._replace(has_target_units=not model.output and _is_rescaled(model.graph))
     return model.noting(part=Fact(part, "option")) if part else model
 
 
@@ -39,9 +43,7 @@ def chosen_outputs(outputs: Mapping[str, str], part: str | None) -> Mapping[str,
     if not outputs:
         raise FileError("its graph has no output.")
     if part and part not in outputs:
-        raise UsageError(
-            f"--part {part} is not among the model's outputs, which are {listing(list(outputs))}."
-        )
+        ask_for_output(outputs, part)
     return {part: outputs[part]} if part else outputs
 
 
@@ -68,8 +70,7 @@ def _shapes(name: str, given: Input) -> tuple[int, tuple[int, ...], tuple[int, .
 
 
 def _answer(batch: Batch, outputs: Mapping[str, Tensor]) -> int:
-    """Logits, their probabilities and their likeliest class are one answer. Gives its fullest form."""
-    forms: dict[int, dict[str, int]] = {}
+    values = {}
     for label, tensor in outputs.items():
         if (
             not isinstance(tensor, Rows)
@@ -77,50 +78,12 @@ def _answer(batch: Batch, outputs: Mapping[str, Tensor]) -> int:
             or (tensor.kind == "index" and tensor.marks.size != batch.size)
         ):
             refuse(f"The output {label}", "holds neither scores nor a class")
-        value = batch.entered(f"The output {label}", tensor).number
-        step = batch.builder.maker
-        if step and step.operation in OUTPUTS:
-            forms.setdefault(step.inputs[0], {})[OUTPUTS[step.operation]] = value
-        else:
-            forms.setdefault(value, {})
-    (logits, probabilities), *others = forms.items()
-    if others or len(probabilities) > 1:
-        raise MissingFacts(
-            "", [Question("part", "which of the model's outputs is meant", listing(list(outputs)))]
-        )
-    return next(iter(probabilities.values()), logits)
+        values[label] = batch.entered(f"The output {label}", tensor).number
+    if (answer := only_answer(batch.builder, values)) is None:
+        ask_for_output(outputs, None)
+    return values[answer]
 
 
-def _with_ending(model: Model) -> Model:
-    """What the steps after the last layers show of the outputs."""
-    model = with_signs_of_amounts(model)
-    if model.output:
-        return model
-    makers = {step.output: step for step in model.graph.steps}
-    last = makers[model.graph.output]
-    for step in _after_layers(last, makers) if model.task != "regression" else ():
-        if step.operation in OUTPUTS:
-            refuse(
-                last.name,
-                f"reworks what a {step.operation} gives, which leaves neither logits nor probabilities",
-            )
-    # A last factor undoes the scaling of a target, if the outputs are amounts.
-    return model._replace(has_target_units=_is_rescaled(last, makers))
-
-
-def _after_layers(last: Step, makers: Mapping[int, Step]) -> list[Step]:
-    """The steps that lead to the last one by no dense layer."""
-    wanted, found = {last.output}, []
-    for step in reversed(list(makers.values())):
-        if step.output in wanted and step.operation != "dense":
-            wanted.update(step.inputs)
-            found.append(step)
-    return found
-
-
-def _is_rescaled(step: Step | None, makers: Mapping[int, Step]) -> bool:
-    while step and step.operation == "affine":
-        if (step.parameters["factor"] != 1).any():
-            return True
-        step = makers.get(step.inputs[0])
-    return False
+def _is_rescaled(graph: Graph) -> bool:
+    ending = takewhile(lambda step: step.operation == "affine", reversed(graph.steps))
+    return any((step.parameters["factor"] != 1).any() for step in ending)

@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.weights.arithmetic import Value, combine
-from mlp_eval.weights.builder import Affine
-from mlp_eval.weights.tensorflow import spelled
+from mlp_eval.weights.arithmetic import Value, combine, is_above, where
 from mlp_eval.weights.tensorflow.rows import Batch, Rows, Tensor
-from mlp_eval.weights.tensorflow.trail import Trail
 from mlp_eval.weights.tensors import refuse
 
 SMALLEST_LENGTH = 1e-6  # that TensorFlow Lite's L2_NORMALIZATION divides by
@@ -60,17 +57,14 @@ class Steps:
         for step in steps:
             if isinstance(step, str):
                 self.builder.add(step, self.title, **parameters)
-                spelled.simplify(Trail(self.builder))
             else:
-                self.builder.add_affine(Affine(self.title, *(np.array(part, float) for part in step)))
+                self.builder.add_line(self.title, *step)
         return self._current(result)
 
     def pair(self, kind: str, left: Tensor, right: Tensor) -> Rows:
         operands, result = self.batch.aligned(self.title, [left, right])
         # Ahead of the layers, the name stands in the report for the model's own scaling.
         combine(self.builder, kind, self.title if self.builder.dense_steps else kind, *operands)
-        if all(isinstance(each, Value) for each in operands):
-            spelled.simplify(Trail(self.builder))
         return self._current(result)
 
     def add_all(self, total: Tensor, *others: Tensor) -> Tensor:
@@ -95,10 +89,9 @@ class Steps:
 
     def choose(self, signs: Rows, above: Rows, below: Rows) -> Rows:
         operands, result = self.batch.aligned(self.title, [signs, above, below])
-        values = [each.number for each in operands if isinstance(each, Value)]
-        is_alike = len(values) == 3 and signs.marks.shape == result.marks.shape and signs.kind == "sign"
-        if not is_alike or not spelled.choose(Trail(self.builder), self.title, *values):
-            refuse(self.title, "chooses between values in a way that is no supported activation")
+        if signs.marks.shape != result.marks.shape or signs.kind != "sign":
+            refuse(self.title, "does not choose between values by the sign of each")
+        where(self.builder, self.title, is_above(self.builder, self.title, operands[0], 0), *operands[1:])
         return self._current(result)
 
     def dense(
@@ -129,20 +122,19 @@ class Steps:
     def over_row(self, x: Rows, operation: str, factor: float = 1) -> Rows:
         """An operation along the last axis that keeps the width."""
         rows = self.batch.lines(self.title, x, [-1])
-        if factor != 1:
-            self.builder.add_affine(Affine(self.title, np.array(factor), np.zeros(1)))
+        self.builder.add_line(self.title, factor)
         self.builder.add(operation, self.title)
         return self.batch.by_line(rows, x.marks.shape[-1], x.marks.shape)
 
-    def mean(self, x: Rows, axes: Array, *, keep_dims: bool = False) -> Rows:
+    def reduced(self, x: Rows, axes: Array, operation: str, *, keep_dims: bool = False) -> Rows:
         along = sorted({range(x.marks.ndim)[axis] for axis in self._stored(axes).ravel()})
         rows = self.batch.lines(self.title, x, along)
-        self.builder.add("mean", self.title)
+        self.builder.add(operation, self.title)
         shape = np.broadcast_to(False, x.marks.shape).any(tuple(along), keepdims=keep_dims).shape
         return self.batch.by_line(rows, 1, shape)
 
     def total(self, x: Rows, axes: Array, *, keep_dims: bool = False) -> Rows:
-        mean = self.mean(x, axes, keep_dims=keep_dims)
+        mean = self.reduced(x, axes, "mean", keep_dims=keep_dims)
         return self.by_unit(mean, (x.marks.size // self.batch.size, 0))
 
     def to_unit_length(self, x: Rows) -> Rows:
@@ -209,7 +201,8 @@ OPERATIONS: Mapping[str, Callable[..., Tensor]] = {
     "MatMul": Steps.dense,
     "Softmax": lambda steps, x, *, beta=1.0: steps.over_row(x, "softmax", beta),
     "LogSoftmax": _fixed(Steps.over_row, "log-softmax"),
-    "Mean": Steps.mean,
+    "Mean": lambda steps, x, axes, **settings: steps.reduced(x, axes, "mean", **settings),
+    "Max": lambda steps, x, axes, **settings: steps.reduced(x, axes, "row-maximum", **settings),
     "Sum": Steps.total,
     "L2Normalize": Steps.to_unit_length,
     "FusedBatchNorm": Steps.layer_norm,
