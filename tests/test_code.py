@@ -116,8 +116,9 @@ def test_a_default_counts_where_nothing_overrides_it():
         'try:\n    model = torch.load("old.pt")\nexcept OSError:\n    model = Net(act="tanh")',
         "model = Net()\nmodel.act = nn.Tanh()",
         'model = Net(hidden=99, act="tanh")',
+        "from dataclasses import dataclass\n@dataclass\nclass C:\n    act: str = 'tanh'\nNet(**vars(C()))",
         'Net(hidden=99)\nNet(hidden=5, act="tanh")',
-        'a, b = Net(), Net(act="tanh")\ntorch.save(a.state_dict(), "a.pth")\ntorch.save(b.state_dict(), "out/net.pth")',
+        'a, b = Net(), Net(act="tanh")\ntorch.save(a, "a.pth")\ntorch.save(b.state_dict(), "x/net.pth")',
     ],
 )
 def test_the_call_that_builds_the_model_wins_over_the_default(script):
@@ -134,6 +135,10 @@ def test_the_call_that_builds_the_model_wins_over_the_default(script):
         'config = {"act": "relu"}\nconfig.update(settings())\nNet(**config)',
         "MODELS = {'mlp': Net}\nMODELS[arguments.model](act='tanh')",
         "NeuralNetClassifier(Net, module__act='tanh')",
+        "print(Net())\nNeuralNetClassifier(Net, module__act='tanh')",
+        "(Net if arguments.small else Large)(act='tanh')",
+        "getattr(models, arguments.model)(act='tanh')",
+        "def run(act='relu'):\n    Net(act=act)\nrun()\npool.submit(run, 'tanh')",
     ],
 )
 def test_an_activation_that_the_code_leaves_open_is_asked_for(script):
@@ -147,10 +152,25 @@ def test_a_stated_argument_that_is_not_taken_is_an_error():
         load(NET, ":Net(slope=0.2)")
 
 
-@pytest.mark.parametrize("section", ["hyper_parameters", "config"])
-def test_saved_settings_win_over_the_call(section):
+@pytest.mark.parametrize(
+    ("section", "script"),
+    [("hyper_parameters", "Net(act='relu')"), ("config", ""), ("args", "Net(act=arguments.act)")],
+)
+def test_saved_settings_are_the_constructors_arguments(section, script):
     checkpoint = {"state_dict": state_dict(), section: {"act": "tanh", "lr": 0.1}}
-    assert_computes(load(NET + "Net(act='relu')", weights=checkpoint), "tanh")
+    assert_computes(load(NET + script, weights=checkpoint), "tanh")
+
+
+@pytest.mark.parametrize(
+    ("saved_settings", "script"),
+    [
+        ({"args": {"act": "tanh"}}, "Net(act='relu')"),
+        ({"teacher_config": {"act": "relu"}, "student_config": {"act": "tanh"}}, ""),
+    ],
+)
+def test_settings_that_disagree_settle_nothing(saved_settings, script):
+    with pytest.raises(mlp_eval.MissingFacts, match="argument act"):
+        load(NET + script, weights={"state_dict": state_dict(), **saved_settings})
 
 
 @pytest.mark.parametrize(
@@ -211,7 +231,7 @@ def test_several_that_compute_the_same_are_one():
         (["h = F.dropout(h)"], "F.dropout(h)"),
         (["h = h - h.mean(0)"], "h.mean(0)"),
         (["h[:, 0] = 0"], "h[:, 0]"),
-        (["mystery(h)"], "mystery"),
+        (["mystery(h)"], "mystery(h)"),
         (["h.uniform_()"], "h.uniform_()"),
     ],
 )
@@ -240,6 +260,29 @@ def test_a_value_that_changes_after_the_model_is_built_is_not_known():
     source = forward("return self.fc3(self.fc2(self.fc1(x) * GAIN))") + "GAIN = 1\nNet()\nGAIN = 2"
     with pytest.raises(mlp_eval.FileError, match="`GAIN` is given another value"):
         load(source)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("Net(arguments.hidden).fc1.register_forward_hook(lambda layer, given, result: 2 * result)", "hook"),
+        ("model = Net()\ntorch.save(model, 'a')\nmodel.act = nn.Tanh()", "after it is saved"),
+        ("    def on_epoch_end(self):\n        self.gain *= 0.9", "may have been set"),
+        ("F.relu = torch.tanh", "replaces"),
+    ],
+)
+def test_a_change_that_may_or_may_not_have_counted_stops_the_run(script, cause):
+    source = NET.replace("[act]()", "[act]()\n        self.gain = 1.0").replace(
+        "fc1(x)", "fc1(x * self.gain)"
+    )
+    with pytest.raises(mlp_eval.FileError, match=cause):
+        load(source + script)
+
+
+def test_a_file_name_picks_no_model_while_another_may_have_it_too():
+    script = "torch.save(Net().state_dict(), 'old/net.pth')\ntorch.save(Net(act='tanh').state_dict(), path)"
+    with pytest.raises(mlp_eval.MissingFacts, match="several fit"):
+        load(NET + script)
 
 
 def test_one_of_several_outputs_is_picked_by_part():
@@ -317,7 +360,7 @@ def test_the_work_is_bounded(script, monkeypatch):
 
 
 def test_a_file_that_is_no_python_is_named(cli):
-    cli("convert-weights net.pth --code", write("class Net(:")).fails(1, "model.py", "line 4")
+    cli("convert-weights net.pth --code", write("class Net(:")).fails(1, "model.py", "line 4 is not valid")
 
 
 def test_the_report_gives_the_origin(cli):

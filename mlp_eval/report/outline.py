@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from mlp_eval.facts import Fact
+from mlp_eval.graph.describing import sizes_in_words
 from mlp_eval.metrics.ratios import ClassFigures, Interval
 from mlp_eval.tasks.classification import ClassificationResult
 from mlp_eval.tasks.result import Result, Setup, by_count
@@ -51,16 +52,9 @@ def _facts(facts: dict[str, Fact]) -> list[str]:
     return [f"{name.replace('_', ' ')} {value} ({origin})" for name, (value, origin) in facts.items()]
 
 
-def _sizes(setup: Setup) -> str:
-    """Dashes would say that each layer feeds the next."""
-    if not setup.graph_outputs:
-        return "-".join(map(str, setup.layers))
-    inputs, *widths = setup.layers
-    return f"{inputs} in, {setup.graph_outputs} out, dense layers of {'/'.join(map(str, widths))} units"
-
-
 def model_settings(setup: Setup, heading: str = "Model") -> Pairs:
-    return [(heading, [setup.model, _sizes(setup)]), ("", _facts(setup.model_facts))]
+    sizes = sizes_in_words(setup.layers, setup.graph_outputs)
+    return [(heading, [setup.model, sizes]), ("", _facts(setup.model_facts))]
 
 
 def data_settings(setup: Setup) -> Pairs:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import OtherModelsCode
-from mlp_eval.weights.code.changes import MISSING
+from mlp_eval.weights.code.containers import SEQUENTIAL
 from mlp_eval.weights.code.fitting import fit
-from mlp_eval.weights.code.module_classes import SEQUENTIAL
 from mlp_eval.weights.code.readings import Definition, Mismatch, Reading, read_module
 from mlp_eval.weights.code.selection import Selection
 from mlp_eval.weights.code.usages import Usages
-from mlp_eval.weights.code.values import Class, Function, Instance, Recipe, call
+from mlp_eval.weights.code.values import Class, Function, Instance, Recipe, call, is_module
 from mlp_eval.weights.code.variants import Variants
 from mlp_eval.weights.pytorch.unknown import Unknown
 
@@ -36,11 +35,8 @@ def candidates(usages: Usages, selection: Selection) -> list[Candidate]:
 
 def _is_whole_model(module: Instance) -> bool:
     """PyTorch's own modules inside another are only parts of it. An author's class may be saved by itself."""
-    is_saved_alone = module.is_saved and module.files
     is_possible = module.kind is SEQUENTIAL or module.kind.name == "Linear"
-    return bool(
-        module.kind.place or (is_possible and module.place and (not module.is_part or is_saved_alone))
-    )
+    return bool(module.kind.place or (is_possible and module.place and (module.files or not module.is_part)))
 
 
 def _built(module: Instance) -> Candidate:
@@ -51,27 +47,41 @@ def _built(module: Instance) -> Candidate:
         definition = Definition(recipe.function.name, module.place, recipe.place, files)
     else:
         definition = Definition(module.kind.name, module.place, None, files)
-    # Building it again would lose what the script did to it afterwards.
-    is_changed = any(
-        isinstance(each, Instance) and each.changed_at > module.made_at for _, each in module.walk()
+    return Candidate(
+        definition, module.kind, None if _is_changed_in_place(module) else recipe, module, module.made_at
     )
-    return Candidate(definition, module.kind, None if is_changed else recipe, module, module.made_at)
+
+
+def _is_changed_in_place(module: Instance) -> bool:
+    """After it was built, so that building it again would lose the change."""
+    changed_at = module.run.changes.changed_at
+    for part in filter(is_module, dict(module.walk()).values()):
+        held = [part, part.attributes, part.modules, *part.attributes.values()]
+        if any(changed_at.get(id(each), 0) > module.made_at for each in held):
+            return True
+    return False
+
+
+def _with_later_changes(original: Instance | None, build: Callable[[], Instance]) -> Instance:
+    """A module that is built again, with the attributes that the script set on the first one afterwards."""
+    rebuilt = build()
+    parts = dict(rebuilt.walk())
+    for path, part in original.walk() if original else ():
+        if original and is_module(part) and is_module(target := parts.get(path)):
+            target.late = part.late
+            for name, moment in part.set_at.items():
+                if moment > original.made_at:
+                    target.set(name, (part.modules | part.attributes).get(name), name in part.modules)
+    return rebuilt
 
 
 def _never_built(usages: Usages) -> Iterator[Candidate]:
     for kind in usages.run.definitions:
-        if not isinstance(kind, Class) or kind.is_called or not kind.place:
-            continue
-        if not kind.descends_from("Module") or kind.member("forward") is MISSING:
-            continue
-        recipe, start = None, kind.member("__init__")
-        if isinstance(start, Function):
-            arguments, defaulted = start.signature.defaults_or(Unknown("is not given"))
-            # Whatever is handed the class may build it with any arguments.
-            if place := usages.handed_on.get(kind.name):
-                arguments |= dict.fromkeys(defaulted, Unknown("is not known", place))
-            recipe = Recipe(start, arguments, defaulted, None)
-        yield Candidate(Definition(kind.name, kind.place), kind, recipe, None, kind.made_at)
+        if isinstance(kind, Class) and kind.place and not kind.is_called and usages.is_model(kind):
+            recipe, start = None, kind.member("__init__")
+            if isinstance(start, Function) and start.signature.positional:
+                recipe = Recipe(start, *start.signature.defaults_or(Unknown("is not given")), None)
+            yield Candidate(Definition(kind.name, kind.place), kind, recipe, None, kind.made_at)
 
 
 class Trial:
@@ -96,15 +106,17 @@ class Trial:
         is_called = bool(recipe and recipe.place)
         if opens_sizes and not is_called:
             return []
-        with self.run.changes.as_of(moment):
+        with self.run.changes.as_of(moment, self.run.charge):
             if not recipe:
                 return list(filter(None, [judge(lambda: module or call(self.run, kind))]))
             if module and is_called and not (opens_sizes or self.run.settings):
                 reading = judge(lambda: module)
                 if not reading or reading.model:
                     return [reading] if reading else []
-            shapes = [values.shape for values in self.saved.values()]
-            return Variants(kind, recipe, shapes, opens_sizes or not is_called).search(judge, {})
+            variants = Variants(
+                kind, recipe, [each.shape for each in self.saved.values()], opens_sizes or not is_called
+            )
+            return variants.search(lambda build: judge(partial(_with_later_changes, module, build)), {})
 
     def _judge(self, definition: Definition, build: Callable[[], Instance]) -> Reading | None:
         verdict = read_module(definition, build, partial(fit, saved=self.saved), self.part)

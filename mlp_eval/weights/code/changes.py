@@ -1,7 +1,9 @@
 """Keeps track of what the code changes, so that a change that may not have happened is never relied on."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +53,7 @@ class Changes:
         self._doubts: list[Doubt] = []
         self._history: list[tuple[int, Write]] = []
         self._is_recording = True
+        self.changed_at: dict[int, int] = {}  # by id, when each was last changed in place
         self._spoilt: dict[int, tuple[object, Unknown]] = {}  # by id, which the object is kept for
 
     def tick(self) -> int:
@@ -76,6 +79,8 @@ class Changes:
     def _note(self, write: Write, is_history: bool) -> None:
         if self._doubts:
             self._doubts[-1].writes.setdefault((id(write.holder), write.key), write)
+        if write.key is WHOLE and self._is_recording:
+            self.changed_at[id(write.holder)] = self.tick()
         if is_history and self._is_recording:
             self._history.append((self.tick(), write))
 
@@ -85,6 +90,8 @@ class Changes:
             holder.spoil(cause)
         elif not isinstance(holder, (Unknown, int, float, str, tuple, type(None))):
             self._spoilt[id(holder)] = holder, cause
+            if self._is_recording:
+                self.changed_at[id(holder)] = self.tick()
         if isinstance(holder, np.ndarray) and holder.base is not None:
             self.spoil(holder.base, cause)
 
@@ -132,10 +139,13 @@ class Changes:
                     holder.pop(key, None) if old is MISSING else holder.update({key: old})
 
     @contextmanager
-    def as_of(self, moment: int) -> Iterator[None]:
+    def as_of(self, moment: int, charge: Callable[[int], None]) -> Iterator[None]:
         """Inside, what the script changes after that moment is unknown: either value may have counted."""
         later = Unknown("is given another value further down in the code")
-        writes = [write for clock, write in self._history if clock > moment]
+        writes = [
+            write for _, write in self._history[bisect_right(self._history, moment, key=itemgetter(0)) :]
+        ]
+        charge(len(writes) // 10)
         present = [
             Write(holder, key, holder.get(key, later)) for holder, key, _ in writes if key is not WHOLE
         ]

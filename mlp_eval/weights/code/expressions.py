@@ -3,20 +3,20 @@
 import ast
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NoReturn
+from itertools import pairwise
+from typing import Any
 
-from mlp_eval.weights.code import libraries, members, operators, tensors
+from mlp_eval.weights.code import calls, members, operators
 from mlp_eval.weights.code.changes import MISSING, same
 from mlp_eval.weights.code.operators import bounded, hashable, items, truth
+from mlp_eval.weights.code.scopes import Scope
 from mlp_eval.weights.code.signatures import UNKNOWN_REST, Signature
 from mlp_eval.weights.code.sources import Place
-from mlp_eval.weights.code.values import Function, Instance, Scope, call
-from mlp_eval.weights.pytorch.tracing import Traced
-from mlp_eval.weights.pytorch.unknown import Argument, Unfollowed, Unknown
+from mlp_eval.weights.code.values import Function
+from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
 
 # What Python itself raises for plain values that do not go together.
 FAULTS = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError, RecursionError)
-STARS = "*"  # the variable that lists the libraries from which a file imports all
 
 
 def evaluate(scope: Scope, node: ast.expr) -> Any:
@@ -43,27 +43,24 @@ def decide(scope: Scope, node: ast.expr, value: Any = MISSING) -> Any:
 
 
 def assign(scope: Scope, target: ast.expr, value: Any) -> None:
-    run = scope.run
-    run.place = Place(scope.source, target)
+    scope.run.place = Place(scope.source, target)
+    attempt(scope, target, partial(_assign, scope, target, value))
+
+
+def _assign(scope: Scope, target: ast.expr, value: Any) -> None:
     match target:
         case ast.Name(name):
             scope.assign(name, value)
         case ast.Attribute(holder, name):
-            attempt(scope, target, lambda: members.assign(run, evaluate(scope, holder), name, value))
+            members.assign(scope.run, evaluate(scope, holder), name, value)
         case ast.Subscript(holder, key):
-            attempt(
-                scope,
-                target,
-                lambda: members.assign_item(run, evaluate(scope, holder), evaluate(scope, key), value),
-            )
+            members.assign_item(scope.run, evaluate(scope, holder), evaluate(scope, key), value)
+        case ast.Starred(inner):
+            assign(scope, inner, value)
         case ast.Tuple(targets) | ast.List(targets):
             parts = attempt(scope, target, partial(_unpacked, scope, targets, value))
             for at, each in enumerate(targets):
-                assign(
-                    scope,
-                    getattr(each, "value", each) if isinstance(each, ast.Starred) else each,
-                    parts if isinstance(parts, Unknown) else parts[at],
-                )
+                assign(scope, each, parts if isinstance(parts, Unknown) else parts[at])
 
 
 def _unpacked(scope: Scope, targets: list[ast.expr], value: Any) -> list[Any]:
@@ -80,17 +77,8 @@ def _unsupported(scope: Scope, node: ast.expr) -> Any:
     raise Unfollowed("is not followed")
 
 
-def _name(scope: Scope, node: ast.Name) -> Any:
-    if (found := scope.find(node.id)) is not MISSING:
-        return found
-    starred = scope.find(STARS)
-    for prefix in "", *(f"{library}." for library in (() if starred is MISSING else starred)):
-        found = libraries.resolve(scope.run, prefix + node.id)
-        if not isinstance(found, Unknown):
-            return found
-    found = libraries.resolve(scope.run, libraries.USUAL_IMPORTS.get(node.id, node.id))
-    found.why = "is not defined in the code"
-    return found
+def _constant(scope: Scope, node: ast.Constant) -> Any:
+    return _unsupported(scope, node) if isinstance(node.value, bytes) else bounded(scope.run, node.value)
 
 
 def _spread(scope: Scope, nodes: list[ast.expr]) -> Iterator[Any]:
@@ -116,11 +104,9 @@ def _keywords_in(scope: Scope, mapping: Any) -> dict[Any, Any]:
 
 
 def _call(scope: Scope, node: ast.Call) -> Any:
-    run = scope.run
+    run, arguments, keywords = scope.run, [], {}
     run.calls.add(node)
-    if isinstance(node.func, ast.Name) and node.func.id == "super":
-        return _super(scope)
-    callee, arguments, keywords = evaluate(scope, node.func), [], {}
+    callee = evaluate(scope, node.func)
     try:
         for argument in _spread(scope, node.args):
             arguments.append(argument)
@@ -131,35 +117,7 @@ def _call(scope: Scope, node: ast.Call) -> Any:
         is_rest = not each.arg and isinstance(value, Unknown)
         keywords |= {each.arg or UNKNOWN_REST: value} if each.arg or is_rest else _keywords_in(scope, value)
     run.place = Place(scope.source, node)
-    if isinstance(callee, Unknown):
-        _unknown_call(scope, callee, arguments)
-    if UNKNOWN_REST in keywords and not isinstance(callee, Function):
-        result = attempt(scope, node, partial(call, run, callee, *arguments, **keywords))
-        return keywords[UNKNOWN_REST] if isinstance(result, Unknown) else result
-    return call(run, callee, *arguments, **keywords)
-
-
-def _unknown_call(scope: Scope, callee: Unknown, arguments: list[Any]) -> NoReturn:
-    """What is not known may change a tensor in place, and `shuffle` changes a list."""
-    scope.run.unknown_calls += 1
-    if isinstance(callee, members.Library):
-        name, callee = callee.name, Unknown(callee.why, scope.run.place)
-        if name.endswith(("_", "shuffle")) and arguments:
-            tensors.spoil(scope.run, arguments[0], Unfollowed(callee))
-        arguments = [] if name.startswith(("torch.", "numpy.")) else arguments
-    for each in arguments:
-        if isinstance(each, Traced):
-            each.spoil(callee)
-    callee.stop("text" if isinstance(callee, Argument) else None)
-
-
-def _super(scope: Scope) -> members.Super:
-    for each in scope.outwards():
-        if (method := each.function) and method.owner:
-            instance = each.variables[method.signature.positional[0]]
-            if isinstance(instance, Instance):
-                return members.Super(instance, method.owner)
-    raise Unfollowed("is not followed")
+    return calls.follow(scope, callee, arguments, keywords)
 
 
 def _binary(scope: Scope, node: ast.BinOp) -> Any:
@@ -191,13 +149,13 @@ def _boolean(scope: Scope, node: ast.BoolOp, start: int = 0) -> Any:
 
 
 def _comparison(scope: Scope, node: ast.Compare) -> Any:
-    left, result = evaluate(scope, node.left), True
-    for kind, operand in zip(node.ops, node.comparators, strict=True):
-        right = evaluate(scope, operand)
-        left, result = right, operators.compare(scope.run, type(kind), left, right)
-        if len(node.ops) > 1 and not truth(scope.run, result):
-            return False
-    return result
+    pairs = pairwise(evaluate(scope, each) for each in (node.left, *node.comparators))
+    scope.run.place = Place(scope.source, node)
+    results = [
+        attempt(scope, node, partial(operators.compare, scope.run, type(kind), *pair))
+        for kind, pair in zip(node.ops, pairs, strict=True)
+    ]
+    return results[0] if len(results) == 1 else all(truth(scope.run, each) for each in results)
 
 
 def _conditional(scope: Scope, node: ast.IfExp) -> Any:
@@ -258,8 +216,8 @@ def _lambda(scope: Scope, node: ast.Lambda) -> Function:
 
 
 KINDS: dict[type, Callable[[Scope, Any], Any]] = {
-    ast.Constant: lambda scope, node: node.value,
-    ast.Name: _name,
+    ast.Constant: _constant,
+    ast.Name: lambda scope, node: calls.named(scope, node.id),
     ast.Attribute: lambda scope, node: members.get(scope.run, evaluate(scope, node.value), node.attr),
     ast.Subscript: _subscript,
     ast.Slice: lambda scope, node: slice(

@@ -6,9 +6,10 @@ from typing import Any
 
 from mlp_eval.arrays import Array
 from mlp_eval.errors import listing
-from mlp_eval.weights.code.module_classes import SCORER
+from mlp_eval.weights.code.layer_classes import SCORER
 from mlp_eval.weights.code.readings import Mismatch
-from mlp_eval.weights.code.values import Instance, Parameter
+from mlp_eval.weights.code.sources import Place
+from mlp_eval.weights.code.values import Function, Instance, Parameter
 from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
 
 # PyTorch's wrappers put these into each name.
@@ -36,9 +37,26 @@ def fit(root: Instance, saved: Mapping[str, Array]) -> dict[str, Parameter] | Mi
     for cover in covers.values():
         if (cause := covering[cover or ""]) is not None:
             raise Unfollowed(cause)
+    for _, module in root.walk():
+        if isinstance(module, Instance):
+            _forget_what_training_sets(module)
     for name, parameter in parameters.items():
         parameter.values = saved.get(name)
     return {name: each for name, each in parameters.items() if name in saved}
+
+
+def _forget_what_training_sets(module: Instance) -> None:
+    """A state_dict lacks plain attributes, so one that a method sets may have had any value."""
+    methods = (
+        each for kind in module.kind.lineage for each in kind.members.values() if isinstance(each, Function)
+    )
+    for method in (each for each in methods if not each.is_called and each.name != "__init__"):
+        for target in method.attributes_set:
+            if not isinstance(module.attributes.get(target.attr, Parameter()), Parameter):
+                place = Place(method.place.source, target)
+                module.attributes[target.attr] = Unknown(
+                    "may have been set there before the weights were saved", place
+                )
 
 
 def _contents(root: Instance) -> Iterator[tuple[str, Any]]:
@@ -76,7 +94,7 @@ def _fault(name: str, parameter: Parameter, saved: Mapping[str, Array]) -> str |
     expected, shape = parameter.shape, saved[name].shape
     if expected is None:
         return None
-    sizes = [size if isinstance(size, int) else None for size in expected]
+    sizes = [None if isinstance(size, Unknown) else size for size in expected]
     if len(sizes) == len(shape) and all(
         size in (None, found) for size, found in zip(sizes, shape, strict=True)
     ):

@@ -5,12 +5,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from mlp_eval.errors import FileError
-from mlp_eval.weights.code import operators, python, tensors
+from mlp_eval.weights.code import methods, operators, python, tensors
 from mlp_eval.weights.code.changes import MISSING
 from mlp_eval.weights.code.run import Run
+from mlp_eval.weights.code.scopes import Scope
 from mlp_eval.weights.code.tensors import TENSORS
-from mlp_eval.weights.code.values import Class, Function, Instance, Parameter, Scope, call
+from mlp_eval.weights.code.values import Class, Function, Instance, Parameter, call
+from mlp_eval.weights.pytorch import functions
 from mlp_eval.weights.pytorch.unknown import Argument, Unfollowed, Unknown
+
+ABSTRACT = {"Sequence": (list, tuple, str), "Iterable": (list, tuple, str, dict), "Number": (int, float)}
 
 
 class Library(Unknown):
@@ -19,6 +23,7 @@ class Library(Unknown):
     def __init__(self, name: str, resolve: Callable[[str], Any]) -> None:
         super().__init__("is not followed")
         self.name, self.resolve = name, resolve
+        self.effect = Unknown(self.why)
 
 
 class Super(NamedTuple):
@@ -36,7 +41,7 @@ def _find(run: Run, holder: Any, name: str) -> Any:
     match holder:
         case Library():
             return holder.resolve(f"{holder.name}.{name}")
-        case Unknown() if name in python.READING_METHODS[str]:
+        case Unknown() if name in methods.READING_METHODS[str]:
             holder.stop("text")
         case Argument() if name == "get":
             return lambda key, *_: operators.item(run, holder, key)
@@ -44,7 +49,8 @@ def _find(run: Run, holder: Any, name: str) -> Any:
             return operators.unknown_member(run, holder, name)
         case Instance():
             own = {"__class__": holder.kind, "__dict__": holder.attributes, "_modules": holder.modules}
-            return own[name] if name in own else holder.find(name)
+            found = own[name] if name in own else holder.find(name)
+            return _missing_member(holder, name) if found is MISSING else found
         case Super(instance, after):
             return instance.kind.member(name, instance, after)
         case Class() | Function() if name == "__name__":
@@ -53,28 +59,46 @@ def _find(run: Run, holder: Any, name: str) -> Any:
             return holder.member(name)
         case Scope():
             return holder.variables.get(name, MISSING)
+        case tuple() if name in getattr(holder, "_fields", ()):  # as x.max(1) gives
+            return getattr(holder, name)
         case str() | list() | tuple() | dict():
-            return partial(python.method, run, holder, name)
+            return partial(methods.call_method, run, holder, name)
     if isinstance(holder, TENSORS):
         return tensors.member(run, holder, name)
     return (lambda: holder) if name == "item" and isinstance(holder, (int, float)) else MISSING
+
+
+def _missing_member(holder: Instance, name: str) -> Any:
+    if (fallback := holder.kind.member("__getattr__", holder)) is not MISSING:
+        return call(holder.run, fallback, name)
+    if holder.kind.has_unknown_base and not holder.is_module:
+        return Unknown("may come from a base class that is not in the code")
+    return MISSING
 
 
 def assign(run: Run, holder: Any, name: Any, value: Any) -> None:
     if isinstance(name, Unknown):
         run.changes.spoil(holder, name)
     elif isinstance(holder, Instance):
-        holder.set(name, value)
+        is_plain = holder.kind.member("__setattr__") is MISSING and not holder.kind.has_property(name)
+        if is_plain and name != "__class__":
+            holder.set(name, value)
+        else:
+            run.changes.spoil(holder, Unknown("is set in a way that is not followed", run.place))
     elif isinstance(holder, Scope):
         holder.assign(name, value)
     elif isinstance(holder, Class) and holder.place:
         run.changes.write(holder.members, name, value)
-    elif isinstance(holder, Class) or (isinstance(holder, Library) and holder.name.startswith("torch.nn")):
+    elif isinstance(holder, Class) or (isinstance(holder, Library) and _is_torchs(holder, name)):
         raise FileError(
             f"its code replaces {holder.name}.{name}, so PyTorch's own layers cannot be relied on."
         )
     elif isinstance(holder, TENSORS) and name != "requires_grad":
         tensors.spoil(run, holder, Unfollowed(Unknown("changes a tensor in place", run.place)))
+
+
+def _is_torchs(library: Library, name: str) -> bool:
+    return library.name.startswith("torch.nn") or (library.name == "torch" and functions.knows(name))
 
 
 def assign_item(run: Run, holder: Any, key: Any, value: Any) -> None:
@@ -108,10 +132,17 @@ def _hasattr(run: Run, holder: Any, name: Any) -> bool:
 
 
 def _isinstance(run: Run, value: Any, kinds: Any) -> bool:
+    if (
+        isinstance(kinds, Library)
+        and (abstract := ABSTRACT.get(kinds.name.rpartition(".")[2]))
+        and not isinstance(value, Unknown)
+    ):
+        return isinstance(value, abstract)
     if isinstance(kinds, tuple):
         return any(_isinstance(run, value, each) for each in kinds)
     if isinstance(value, Unknown):
-        value.stop()
+        # The guesses for an open argument are numbers and lists.
+        value.stop(None if any(kinds is run.names.get(name) for name in ("int", "list", "tuple")) else "text")
     if isinstance(kinds, Class):
         return isinstance(value, Instance) and kinds in value.kind.lineage
     types = {"type": Class, "torch.Tensor": TENSORS, "torch.nn.Parameter": Parameter}
@@ -135,6 +166,7 @@ FUNCTIONS: dict[str, python.Native] = {
     "hasattr": _hasattr,
     "setattr": assign,
     "isinstance": _isinstance,
+    "issubclass": lambda run, kind, base: base in kind.lineage,
     "type": _type,
     "vars": lambda run, value: get(run, value, "__dict__"),
 }

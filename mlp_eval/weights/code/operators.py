@@ -10,7 +10,7 @@ import numpy as np
 
 from mlp_eval.files import limits
 from mlp_eval.weights.code import tensors
-from mlp_eval.weights.code.changes import MISSING
+from mlp_eval.weights.code.changes import MISSING, same
 from mlp_eval.weights.code.run import Run
 from mlp_eval.weights.code.tensors import TENSORS
 from mlp_eval.weights.code.values import Instance, call
@@ -43,7 +43,6 @@ COMPARISONS: dict[type, str] = {
 }
 SEQUENCES = (list, tuple, str)
 LARGEST_EXPONENT = 256
-LARGEST_COUNT = 2  # a comparison with a larger number is one of sizes
 ROUNDS_IN_A_SCRIPT = 100  # a longer loop outside a module is about data or training
 ON_THE_DATA = "depends on the data"
 
@@ -98,27 +97,26 @@ def expect_text_of(run: Run, pattern: str, values: Any) -> None:
 
 
 def compare(run: Run, kind: type, left: Any, right: Any) -> Any:
-    if kind in (ast.Is, ast.IsNot):
-        for one, other in (left, right), (right, left):
-            if isinstance(one, Unknown):
-                one.effect.may_be_none |= other is None
-                one.stop(None if other is None else "text")
-        return (left is right) == (kind is ast.Is)
     if kind in (ast.In, ast.NotIn):
         return _contains(run, right, left) == (kind is ast.In)
     for one, other in (left, right), (right, left):
         if isinstance(one, Unknown):
-            is_number = isinstance(other, (int, float))
-            one.effect.may_be_zero |= is_number
-            one.effect.may_be_none |= other is None
-            is_size = isinstance(other, Unknown) or (is_number and abs(other) > LARGEST_COUNT)
-            one.stop("size" if is_size else None if is_number or other is None else "text")
+            if other is None or isinstance(other, (int, float)):
+                one.effect.rivals.add(other)
+                one.stop()
+            one.stop("size" if isinstance(other, Unknown) else "text")
+    if kind in (ast.Is, ast.IsNot):
+        return same(left, right) == (kind is ast.Is)
     if left is None or right is None:
         return getattr(operator, COMPARISONS[kind])(left is None, right is None)
-    left, right = tensors.plain(run, left), tensors.plain(run, right)
+    left, right = (tensors.plain(run, each) if isinstance(each, TENSORS) else each for each in (left, right))
+    if isinstance(left, Traced) or isinstance(right, Traced):
+        return tensors.apply(run, COMPARISONS[kind], left, right)  # which only torch.where can use
     parts = list(run.parts((left, right)))
     if any(isinstance(part, Traced) for part in parts):
         raise Unfollowed(ON_THE_DATA)
+    if left is not right and any(isinstance(part, Instance) and not part.is_module for part in parts):
+        raise Unfollowed("compares objects, which is not followed")
     # Two shapes may be compared, since both start with the rows.
     if sum(part is ROWS for part in parts) == 1:
         raise Unfollowed("depends on the size of a batch")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.files.records import Record
-from mlp_eval.weights.code import libraries, python
-from mlp_eval.weights.code.module_classes import CLASSES, SCORER
+from mlp_eval.weights.code import libraries, plain_classes
+from mlp_eval.weights.code.changes import MISSING
+from mlp_eval.weights.code.layer_classes import CLASSES, SCORER
 from mlp_eval.weights.code.run import Run
 from mlp_eval.weights.code.values import Class, Instance, Parameter
 from mlp_eval.weights.objects import is_module
@@ -49,9 +50,12 @@ class Revival:
         if record.state is None and not (record.arguments or record.entries):  # a class or a function
             is_torchs = record.name.startswith("torch.")
             return libraries.resolve(self.run, record.name) if is_torchs or not defined else defined
-        if not (isinstance(defined, Class) or record.kind in NAMESPACES):
+        is_plain = (
+            isinstance(defined, Class) and not record.arguments and defined.member("__setstate__") is MISSING
+        )
+        if not (is_plain or record.kind in NAMESPACES):
             return Unknown(f"is a saved {record.name}, which is not followed")
-        made = self._revived[id(record)] = Instance(self.run, defined or python.NAMESPACE)
+        made = self._revived[id(record)] = Instance(self.run, defined or plain_classes.NAMESPACE)
         made.attributes.update(self.value(record.attributes, path) | self.value(record.entries, path))
         return made
 
@@ -81,6 +85,8 @@ class Revival:
             made.modules.update(
                 {key: self.value(each, f"{path}.{key}".lstrip(".")) for key, each in children.items()}
             )
+            if made.kind.member("__setstate__") is not MISSING:
+                refuse(module.title, "has a __setstate__(), which is not followed")
             plain = state.keys() - layers.BOOKKEEPING
             made.attributes.update({key: self.value(state[key], path) for key in plain})
             made.attributes.update({"hparams": made.attributes["_hparams"]} if "_hparams" in plain else {})

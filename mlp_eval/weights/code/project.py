@@ -9,11 +9,12 @@ from typing import Any
 from mlp_eval.errors import FileError
 from mlp_eval.files import limits
 from mlp_eval.weights.code import libraries, members
-from mlp_eval.weights.code.expressions import STARS, attempt
+from mlp_eval.weights.code.calls import STARS
+from mlp_eval.weights.code.expressions import attempt
 from mlp_eval.weights.code.run import Run
+from mlp_eval.weights.code.scopes import Scope
 from mlp_eval.weights.code.sources import Source, read_source
 from mlp_eval.weights.code.statements import execute
-from mlp_eval.weights.code.values import Scope
 from mlp_eval.weights.pytorch.unknown import Unknown
 
 # No file of the author's stands in for these.

@@ -7,70 +7,22 @@ import ast
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import partial
-from itertools import chain, pairwise
+from functools import partial, reduce
+from itertools import chain, pairwise, zip_longest
 from typing import Any
 
 from mlp_eval.weights.code import operators, tensors
 from mlp_eval.weights.code.changes import MISSING
+from mlp_eval.weights.code.methods import dict_of
 from mlp_eval.weights.code.operators import bounded, hashable, items, truth
 from mlp_eval.weights.code.run import Run
-from mlp_eval.weights.code.signatures import UNKNOWN_REST
 from mlp_eval.weights.code.values import Class, Decorated, Instance, Parameter, call
 from mlp_eval.weights.pytorch.tracing import ROWS, Traced
 from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
 
 Native = Callable[..., Any]
 
-READING_METHODS: dict[type, tuple[str, ...]] = {
-    str: ("lower", "upper", "strip", "lstrip", "rstrip", "split", "startswith", "endswith", "capitalize")
-    + ("title", "casefold", "find", "isdigit", "replace", "format", "join"),
-    list: ("copy", "index", "count"),
-    tuple: ("index", "count"),
-    dict: ("copy", "get", "keys", "values", "items"),
-}
-CHANGING_METHODS: dict[type, tuple[str, ...]] = {
-    list: ("append", "extend", "insert", "pop", "reverse", "clear"),
-    dict: ("pop", "setdefault", "update", "clear"),
-}
-
-
-def method(run: Run, holder: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
-    """One of a text, a list, a tuple or a dict."""
-    kind = next(each for each in READING_METHODS if isinstance(holder, each))
-    if name in READING_METHODS[kind]:
-        return _reading_method(run, holder, name, arguments, keywords)
-    try:
-        if name not in CHANGING_METHODS.get(kind, ()):
-            raise Unfollowed("is not followed")
-        if name == "update":
-            for key, value in _dict(run, *arguments, **keywords).items():
-                run.changes.write(holder, key, value)
-            return None
-        if kind is dict and arguments:
-            hashable(run, arguments[0])
-        result = getattr(holder, name)(*([items(run, *arguments)] if name == "extend" else arguments))
-    except Unfollowed as stop:
-        run.changes.spoil(holder, stop.unknown)
-        raise
-    run.changes.touch(holder)
-    return result
-
-
-def _reading_method(run: Run, holder: Any, name: str, arguments: Any, keywords: dict[str, Any]) -> Any:
-    if isinstance(holder, str):
-        arguments = [items(run, *arguments)] if name == "join" else arguments
-        operators.expect_text_of(run, holder if name == "format" else "", [arguments, keywords])
-        if name in ("replace", "join"):
-            bounded(run, range(len(holder) * len(arguments[-1])))
-    elif arguments:
-        hashable(run, [arguments[0], holder] if name in ("index", "count") else arguments[0])
-    result = getattr(holder, name)(*arguments, **keywords)
-    return (
-        result
-        if name == "get"
-        else bounded(run, list(result) if name in ("keys", "values", "items") else result)
-    )
+DIGITS = 400  # more than any number here has
 
 
 def _on_numbers(function: Native) -> Native:
@@ -94,13 +46,6 @@ def _on_lists(function: Native) -> Native:
         return list(bounded(run, list(function(*(items(run, each) for each in lists), **keywords))))
 
     return follow
-
-
-def _dict(run: Run, pairs: Any = (), /, **keywords: Any) -> dict[Any, Any]:
-    if UNKNOWN_REST in keywords:
-        raise Unfollowed(keywords[UNKNOWN_REST])
-    found = pairs.items() if isinstance(pairs, dict) else (items(run, each) for each in items(run, pairs))
-    return dict(bounded(run, {hashable(run, key): value for key, value in found} | keywords))
 
 
 def _len(run: Run, value: Any) -> Any:
@@ -144,7 +89,7 @@ def _deepcopy(run: Run, value: Any, copies: dict[int, Any] | None = None) -> Any
             made.attributes, made.modules = (
                 _deepcopy(run, each, copies) for each in (value.attributes, value.modules)
             )
-            made.is_saved, made.files = False, set()
+            made.is_saved, made.files, made.late, made.set_at = False, set(), {}, dict(value.set_at)
             run.modules += [made] if made.is_module else []
         elif not isinstance(value, Parameter):
             for key in list(value if isinstance(value, dict) else range(len(value))):
@@ -152,42 +97,18 @@ def _deepcopy(run: Run, value: Any, copies: dict[int, Any] | None = None) -> Any
     return made
 
 
-def _fill_fields(made: Instance, /, *arguments: Any, **keywords: Any) -> Any:
-    """The constructor of a dataclass, a namespace, or a class of a library that is not followed."""
-    if UNKNOWN_REST in keywords:
-        return None if made.is_module else keywords[UNKNOWN_REST]
-    fields = list(dict.fromkeys(name for kind in reversed(made.kind.lineage) for name in kind.fields))
-    for name, value in (*zip(fields, arguments, strict=False), *keywords.items()):
-        made.set(name, value)
-    finish = made.find("__post_init__")
-    return None if finish is MISSING else call(made.run, finish)
+def _callable(run: Run, value: Any) -> bool:
+    if isinstance(value, Unknown):
+        value.stop("text")
+    return (
+        value.find("__call__") is not MISSING
+        if isinstance(value, Instance)
+        else callable(value) or isinstance(value, Class)
+    )
 
 
-OBJECT = Class("object", {"__init__": _fill_fields})
-NAMESPACE = Class(
-    "namespace",
-    {
-        "__getitem__": lambda made, key: made.attributes[key],
-        "__iter__": lambda made: list(made.attributes),
-        "get": lambda made, key, default=None: made.attributes.get(key, default),
-    },
-    OBJECT,
-)
-
-
-def _apply_function(kind: Class, /, *arguments: Any) -> Any:
-    """The context, which forward() takes first, serves only the gradients."""
-    return kind.member("forward")(Instance(kind.member("forward").scope.run, CONTEXT), *arguments)
-
-
-CONTEXT = Class("context", {"save_for_backward": lambda context, *_: None})
-AUTOGRAD_FUNCTION = Class("Function", {"apply": Decorated("classmethod", _apply_function)})
-
-
-def namespace(run: Run, members: dict[str, Any]) -> Instance:
-    made = Instance(run, NAMESPACE)
-    made.attributes.update(members)
-    return made
+def _round(number: Any, digits: Any = None) -> Any:
+    return round(number, digits and max(-DIGITS, min(digits, DIGITS)))
 
 
 def _field(run: Run, default: Any = None, default_factory: Any = None, **_: Any) -> Any:
@@ -196,13 +117,16 @@ def _field(run: Run, default: Any = None, default_factory: Any = None, **_: Any)
 
 MATH = ("sqrt", "log", "log2", "log10", "exp", "ceil", "floor", "pow")
 FUNCTIONS: dict[str, Native] = {
-    **{each.__name__: _on_numbers(each) for each in (int, float, range, min, max, round)},
+    **{each.__name__: _on_numbers(each) for each in (int, float, range, min, max)},
+    "round": _on_numbers(_round),
     **{f"{module}.{name}": _on_numbers(getattr(math, name)) for module in ("math", "numpy") for name in MATH},
     **{each.__name__: _on_lists(each) for each in (zip, reversed)},
-    **{
-        kind: partial(lambda kind, run, function: Decorated(kind, function), kind)
-        for kind in ("staticmethod", "classmethod", "property")
-    },
+    "staticmethod": lambda run, function: Decorated("staticmethod", function),
+    "classmethod": lambda run, function: Decorated("classmethod", function),
+    **dict.fromkeys(
+        ("property", "functools.cached_property"), lambda run, function: Decorated("property", function)
+    ),
+    "itertools.zip_longest": _on_lists(zip_longest),
     "itertools.chain": _on_lists(chain),
     "itertools.pairwise": _on_lists(pairwise),
     "itertools.chain.from_iterable": lambda run, lists: _on_lists(chain)(run, *items(run, lists)),
@@ -211,8 +135,8 @@ FUNCTIONS: dict[str, Native] = {
     "sorted": lambda run, values, reverse=False: sorted(hashable(run, items(run, values)), reverse=reverse),
     "list": lambda run, values=(): bounded(run, items(run, values)),
     "tuple": lambda run, values=(): tuple(items(run, values)),
-    "dict": _dict,
-    "collections.OrderedDict": _dict,
+    "dict": dict_of,
+    "collections.OrderedDict": dict_of,
     "any": lambda run, values: any(truth(run, each) for each in items(run, values)),
     "all": lambda run, values: all(truth(run, each) for each in items(run, values)),
     "abs": lambda run, x: tensors.apply(run, "abs", x) if isinstance(x, tensors.TENSORS) else abs(x),
@@ -223,13 +147,15 @@ FUNCTIONS: dict[str, Native] = {
     "math.prod": _prod,
     "numpy.prod": _prod,
     "print": lambda run, *_, **__: None,
-    "callable": lambda run, value: (
-        value.stop()
-        if isinstance(value, Unknown)
-        else callable(value)
-        or isinstance(value, Class)
-        or (isinstance(value, Instance) and value.find("__call__") is not MISSING)
+    "callable": _callable,
+    "filter": lambda run, test, values: [
+        each for each in items(run, values) if truth(run, call(run, test, each))
+    ],
+    "functools.reduce": lambda run, function, values, *start: reduce(
+        partial(call, run, function), items(run, values), *start
     ),
+    "dataclasses.asdict": lambda run, made: dict(made.attributes),
+    "copy.copy": lambda run, value: _deepcopy(run, value) if isinstance(value, Instance) else copy(value),
     "copy.deepcopy": lambda run, value: _deepcopy(run, value),
     "functools.partial": lambda run, callee, /, *given, **named: partial(call, run, callee, *given, **named),
     "dataclasses.field": _field,

@@ -8,7 +8,7 @@ from typing import Any
 from mlp_eval.files import limits
 from mlp_eval.weights.code.changes import Changes
 from mlp_eval.weights.code.sources import Place
-from mlp_eval.weights.pytorch.unknown import Argument, Unfollowed
+from mlp_eval.weights.pytorch.unknown import Argument, Unfollowed, Unknown
 
 CHARACTERS_IN_A_STEP = 1_000
 
@@ -20,12 +20,16 @@ class Run:
         self.place: Any = None  # of the call that is being followed
         self.modules: list[Any] = []  # each that was built
         self.definitions: list[Any] = []  # of classes and functions
-        self.calls: set[ast.Call] = set()  # those that were reached
+        self.calls: set[ast.AST] = set()  # those that were reached
         self.names: dict[str, Any] = {}  # of libraries, so that each stands for one object
         self.supposed: Mapping[str, Any] = {}  # values of the constructor's arguments that are being tried
         self.stated: Mapping[str, Any] = {}  # those that the user gives
         self.settings: Mapping[str, Any] = {}  # those, and the ones that were saved with the weights
         self.taken_settings: set[str] = set()
+        self.are_settings_arguments = False  # they were saved from the constructor's own, as Lightning does
+        self.handed_on: dict[Any, Place] = {}  # classes and functions that unknown code may call, and where
+        self.unknown_keywords: dict[str, Place] = {}  # those of calls to what may be any class
+        self.unknown_save: Place | None = None  # where something is saved that may be any model
         self.constructors = 0  # how many are under way
         self.is_tracing = False
         self.unknown_calls = 0
@@ -71,7 +75,7 @@ class Run:
         """One of the model's constructor, or a member of one, for which the code shows no value."""
         if name in self.supposed:
             return self.supposed[name]
-        if (key := name.rpartition(".")[2]) in self.settings:
+        if (key := name.rpartition(".")[2]) in self.settings and not isinstance(self.settings[key], Unknown):
             return self.setting(key)
         return Argument(name, place)
 

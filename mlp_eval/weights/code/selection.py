@@ -10,6 +10,7 @@ from mlp_eval.errors import UsageError, listing
 from mlp_eval.weights.code.expressions import evaluate
 from mlp_eval.weights.code.project import Project
 from mlp_eval.weights.code.readings import Definition
+from mlp_eval.weights.code.sources import without_warnings
 from mlp_eval.weights.code.values import Instance
 from mlp_eval.weights.pytorch.unknown import Unknown
 
@@ -34,7 +35,7 @@ class Selection:
         if "(" not in self.text:
             return {}
         try:
-            call = ast.parse("_(" + self.text.partition("(")[2], mode="eval").body
+            call = ast.parse(without_warnings("_(" + self.text.partition("(")[2]), mode="eval").body
         except (SyntaxError, ValueError, RecursionError):
             call = ast.Constant(None)
         if not isinstance(call, ast.Call) or call.args or not all(each.arg for each in call.keywords):
@@ -65,9 +66,8 @@ class Selection:
 
     def expect_found(self, is_found: object) -> None:
         if self.name and not is_found:
-            raise UsageError(
-                f"{self.path} has no model called {self.name}. Name a class, a function, a variable or a line."
-            )
+            advice = "Name a class, a function, a variable or a line."
+            raise UsageError(f"{self.path} has no model called {self.name}. {advice}")
 
 
 def _split(option: str) -> tuple[str, str]:

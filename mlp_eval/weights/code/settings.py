@@ -1,13 +1,16 @@
-"""The hyperparameters that were saved with the weights. They win over the code's arguments."""
+"""The hyperparameters that were saved with the weights."""
 
 import os
 import re
 from typing import Any
 
+from mlp_eval.weights.code.changes import same
 from mlp_eval.weights.code.run import Run
 from mlp_eval.weights.loose.walk import Path, Tree, children
+from mlp_eval.weights.pytorch.unknown import Unknown
 
 SECTIONS = r"(?i)hyper|param|conf|cfg|arg|opts?$|options|setting|arch|meta|model|net"
+BESIDE_A_CONFIG = ("model.safetensors", "pytorch_model.bin")
 DEEPEST = 3
 
 
@@ -16,23 +19,25 @@ def saved_settings(run: Run, tree: Tree, scope: Path, weights_path: str) -> dict
     pairs = _pairs(tree[()], tree[scope], DEEPEST)
     # Hugging Face's mixin keeps the constructor's arguments beside the weights.
     config = os.path.join(os.path.dirname(weights_path), "config.json")
-    if os.path.basename(weights_path) in ("model.safetensors", "pytorch_model.bin") and os.path.isfile(
-        config
-    ):
-        pairs += _pairs(_read_json(config), None, DEEPEST)
+    has_config = os.path.basename(weights_path) in BESIDE_A_CONFIG and os.path.isfile(config)
+    pairs += _pairs(_read_json(config), None, DEEPEST) if has_config else []
+    run.are_settings_arguments = has_config or ("hyper_parameters",) in tree
     if not pairs:
         return {}
     from mlp_eval.weights.code.pickled import Revival
 
     revival = Revival(run, {each.name: each for each in run.definitions}.get)
     found: dict[str, Any] = {}
-    for name, value in pairs:
-        found.setdefault(name, revival.value(value))
+    for name, saved in pairs:
+        value = revival.value(saved)
+        is_plain = isinstance(value, (int, float, str))
+        if is_plain and not same(found.setdefault(name, value), value):
+            found[name] = Unknown("is saved with several values")  # as for a teacher and a student
+        found.setdefault(name, value)
     return found
 
 
 def _pairs(section: object, state_dict: object, depth: int) -> list[tuple[str, Any]]:
-    """The inner ones come first, since `model.activation` says more than a bare `activation`."""
     inner, own = [], []
     for key, value in children(section):
         name = str(key)

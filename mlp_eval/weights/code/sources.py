@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import sys
 from bisect import bisect_right
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from mlp_eval.files.faults import reading
 
 # The parser warns of any other escape, such as the \d of a pattern.
 ESCAPE = r"""(\\[\n\\'"abfnrtv0-3xNuU])|\\"""
+NUMBER_BEFORE_KEYWORD = r"\b(\d[\d_.]{0,30})(?=(and|else|for|if|in|is|not|or))"
 # These magics run the Python that follows them.
 RUNNING_MAGIC = r"(?m)^([ \t]*)%(time|timeit)[ \t]+"
 # Other magics, shell commands, requests for help, and Python 2's print.
@@ -68,7 +70,8 @@ def parse(path: str, text: str) -> Source:
     try:
         return Source(path, _statements(text))
     except SyntaxError as error:
-        raise FileError(f"it is not valid Python at line {error.lineno}: {error.msg}.") from None
+        version = "{}.{}".format(*sys.version_info)
+        raise FileError(f"line {error.lineno} is not valid in Python {version}: {error.msg}.") from None
 
 
 def _notebook(path: str, content: bytes) -> Source:
@@ -94,8 +97,13 @@ def _notebook(path: str, content: bytes) -> Source:
     return source
 
 
+def without_warnings(text: str) -> str:
+    """The parser's warnings could be silenced only by changing the host's filters, for all its threads."""
+    return re.sub(NUMBER_BEFORE_KEYWORD, r"\1 ", re.sub(ESCAPE, r"\1", text))
+
+
 def _statements(text: str) -> list[ast.stmt]:
-    text = re.sub(ESCAPE, r"\1", text.replace("\r\n", "\n").replace("\0", ""))
+    text = without_warnings(text.replace("\r\n", "\n").replace("\0", ""))
     try:
         with suppress(SyntaxError):
             return ast.parse(text).body

@@ -6,19 +6,20 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from mlp_eval.weights.code import operators, python, tensors
-from mlp_eval.weights.code.changes import MISSING, same
+from mlp_eval.weights.code import (
+    definitions,
+    loops,
+    methods,
+    operators,
+    tensors,
+)
+from mlp_eval.weights.code.changes import MISSING
+from mlp_eval.weights.code.endings import BREAK, CONTINUE, NEXT, RAISE, RETURN, Endings
 from mlp_eval.weights.code.expressions import assign, attempt, decide, evaluate
-from mlp_eval.weights.code.module_classes import MODULE
-from mlp_eval.weights.code.signatures import Signature
+from mlp_eval.weights.code.scopes import Scope
 from mlp_eval.weights.code.sources import Place
-from mlp_eval.weights.code.values import Class, Function, Instance, Scope, call
+from mlp_eval.weights.code.values import Instance, call
 from mlp_eval.weights.pytorch.unknown import Unknown
-
-Endings = frozenset[str]  # of next, break, continue and return. An error is none of them.
-
-NEXT, BREAK, CONTINUE, RETURN = (frozenset([each]) for each in ("next", "break", "continue", "return"))
-RAISE: Endings = frozenset()
 
 
 def execute(scope: Scope, statements: Sequence[ast.stmt]) -> Endings:
@@ -42,7 +43,7 @@ def _passed_over(scope: Scope, node: ast.stmt) -> Endings:
 def _expression(scope: Scope, node: ast.Expr) -> Endings:
     if isinstance(node.value, ast.Yield) and node.value.value:
         scope.yielded = scope.yielded or []
-        python.method(scope.run, scope.yielded, "append", evaluate(scope, node.value.value))
+        methods.call_method(scope.run, scope.yielded, "append", evaluate(scope, node.value.value))
     elif isinstance(node.value, ast.YieldFrom):
         scope.results.append(evaluate(scope, node.value))
     else:
@@ -72,7 +73,11 @@ def _augmented(scope: Scope, node: ast.AugAssign) -> Endings:
         if isinstance(old, tensors.TENSORS):
             return tensors.apply(run, f"{operators.BINARY[kind][1]}_", old, other)
         if isinstance(old, (list, dict)) and kind in (ast.Add, ast.BitOr):
-            python.method(run, old, "extend" if kind is ast.Add else "update", other)
+            methods.call_method(run, old, "extend" if kind is ast.Add else "update", other)
+            return old
+        if isinstance(old, list):
+            run.changes.touch(old)
+            old[:] = operators.binary(run, kind, old, other)
             return old
         if isinstance(old, Instance) and kind is ast.Add:
             return call(run, old.find("__iadd__"), other)
@@ -122,69 +127,26 @@ def _match(scope: Scope, node: ast.Match) -> Endings:
     for case in reversed(node.cases):
         patterns = case.pattern.patterns if isinstance(case.pattern, ast.MatchOr) else [case.pattern]
         values = [each.value for each in patterns if isinstance(each, ast.MatchValue)]
+        values += [ast.Constant(each.value) for each in patterns if isinstance(each, ast.MatchSingleton)]
         if case.guard is None and ast.unparse(case.pattern) == "_":
             rest = case.body
             continue
         test: ast.expr = ast.Compare(node.subject, [ast.In()], [ast.List(values, ast.Load())])
         if case.guard or len(values) < len(patterns):
-            test = ast.Await(node.subject)  # any expression that is not followed
+            cause = Unknown("has a pattern that is not followed", Place(scope.source, node))
+            return _either(scope, cause, [], *(each.body for each in node.cases))
         rest = [ast.If(ast.fix_missing_locations(ast.copy_location(test, node)), case.body, rest)]
     return execute(scope, rest)
 
 
-def _loop(scope: Scope, node: ast.For | ast.While) -> Endings:
-    run = scope.run
-    values = attempt(scope, getattr(node, "iter", node), partial(_rounds, scope, node))
-    if isinstance(values, Unknown):
-        return _unknown_loop(scope, node, values)
-    for value in values:
-        if isinstance(node, ast.For):
-            assign(scope, node.target, value)
-        elif isinstance(goes_on := decide(scope, node.test), Unknown):
-            return _unknown_loop(scope, node, goes_on)
-        elif not goes_on:
-            break
-        unknown_calls, built = run.unknown_calls, len(run.modules)
-        endings = execute(scope, node.body)
-        if not endings & (NEXT | CONTINUE):
-            return endings & RETURN | (NEXT if endings & BREAK else RAISE)
-        if endings & (BREAK | RETURN):
-            return endings & RETURN | _unknown_loop(scope, node, scope.doubt)
-        # One round of a training loop tells as much as all of them.
-        if run.is_in_script and run.unknown_calls > unknown_calls and len(run.modules) == built:
-            return _unknown_loop(
-                scope, node, Unknown("is a loop that is not followed", Place(scope.source, node))
-            )
-    else:
-        if isinstance(node, ast.While):
-            return _unknown_loop(scope, node, Unknown("runs for too long", Place(scope.source, node)))
-    return execute(scope, node.orelse)
-
-
-def _rounds(scope: Scope, node: ast.For | ast.While) -> Sequence[Any]:
-    if isinstance(node, ast.While):
-        return range(operators.most_rounds(scope.run))
-    return operators.loop_items(scope.run, evaluate(scope, node.iter))
-
-
-def _unknown_loop(scope: Scope, node: ast.For | ast.While, cause: Unknown) -> Endings:
-    """It runs any number of times. What it builds in the first round may differ in the second."""
-    endings, built = NEXT, len(scope.run.modules)
-    for _ in range(2):
-        with scope.run.changes.doubting(cause):
-            if isinstance(node, ast.For):
-                assign(scope, node.target, cause)
-            endings |= (execute(scope, node.body) | execute(scope, node.orelse)) & RETURN
-        if scope.run.is_in_script and len(scope.run.modules) == built:
-            break
-    if endings != NEXT:
-        scope.doubt = cause
-    return endings
-
-
 def _with(scope: Scope, node: ast.With) -> Endings:
     for each in node.items:
-        evaluate(scope, each.context_expr)
+        context = evaluate(scope, each.context_expr)
+        if scope.run.is_tracing and not callable(context):  # as torch.no_grad() is
+            scope.results.append(
+                Unknown("is a context that is not followed", Place(scope.source, each.context_expr))
+            )
+            scope.doubt = scope.results[-1]
         if each.optional_vars:
             assign(
                 scope, each.optional_vars, Unknown("is not followed", Place(scope.source, each.context_expr))
@@ -210,53 +172,6 @@ def _outer_names(scope: Scope, node: ast.Global | ast.Nonlocal) -> Endings:
     return NEXT
 
 
-def _result(node: ast.FunctionDef, scope: Scope) -> Any:
-    endings = execute(scope, node.body)
-    if not endings:
-        return scope.error
-    if scope.yielded is not None and not any(isinstance(each, Unknown) for each in scope.results):
-        return scope.yielded
-    first, *others = scope.results + [None] * bool(endings & NEXT)
-    return first if all(same(first, other) for other in others) else scope.doubt
-
-
-def _define_function(scope: Scope, node: ast.FunctionDef) -> Endings:
-    function = Function(
-        node, scope, Signature.of(node.args, partial(evaluate, scope)), partial(_result, node)
-    )
-    scope.run.definitions.append(function)
-    scope.assign(node.name, _decorated(scope, node, function))
-    return NEXT
-
-
-def _define_class(scope: Scope, node: ast.ClassDef) -> Endings:
-    run, body = scope.run, Scope(scope.run, scope.source, scope)
-    body.is_class = True
-    first_definition = len(run.definitions)
-    execute(body, node.body)
-    bases = [evaluate(scope, each) for each in node.bases]
-    known = [each for each in bases if isinstance(each, Class)]
-    # A base from a file that was not named is taken for a module if the class has a forward().
-    is_module = len(known) < len(bases) and "forward" in body.variables
-    last = [MODULE] * is_module + [python.OBJECT]
-    kind = Class(node.name, body.variables, *known, *last, place=Place(scope.source, node))
-    kind.fields = [ast.unparse(each.target) for each in node.body if isinstance(each, ast.AnnAssign)]
-    kind.made_at = run.changes.tick()
-    for each in run.definitions[first_definition:]:
-        if isinstance(each, Function) and not each.owner:
-            each.owner = kind
-    run.definitions.append(kind)
-    decorated = _decorated(scope, node, kind)
-    scope.assign(node.name, kind if isinstance(decorated, Unknown) else decorated)  # as a registry returns it
-    return NEXT
-
-
-def _decorated(scope: Scope, node: ast.FunctionDef | ast.ClassDef, value: Any) -> Any:
-    for each in reversed(node.decorator_list):
-        value = attempt(scope, each, partial(call, scope.run, evaluate(scope, each), value))
-    return value
-
-
 def _import(scope: Scope, node: ast.Import | ast.ImportFrom) -> Endings:
     scope.run.import_into(scope, node)
     return NEXT
@@ -274,14 +189,13 @@ KINDS: dict[type, Callable[[Scope, Any], Endings]] = {
     ast.Raise: _raise,
     ast.If: _if,
     ast.Match: _match,
-    ast.For: _loop,
-    ast.While: _loop,
+    **dict.fromkeys((ast.For, ast.While), partial(loops.loop, execute)),
     ast.With: _with,
     ast.Try: _try,
     ast.Global: _outer_names,
     ast.Nonlocal: _outer_names,
-    ast.FunctionDef: _define_function,
-    ast.ClassDef: _define_class,
+    ast.FunctionDef: partial(definitions.define_function, execute),
+    ast.ClassDef: partial(definitions.define_class, execute),
     ast.Import: _import,
     ast.ImportFrom: _import,
 }

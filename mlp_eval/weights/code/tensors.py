@@ -14,7 +14,7 @@ from mlp_eval.weights.code.signatures import UNKNOWN_REST
 from mlp_eval.weights.code.values import Parameter
 from mlp_eval.weights.pytorch import functions
 from mlp_eval.weights.pytorch.tracing import Traced
-from mlp_eval.weights.pytorch.unknown import Unfollowed
+from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
 
 TENSORS = (Traced, Parameter, np.ndarray)
 MOVES = ("to", "cuda", "cpu", "float", "double", "requires_grad_")  # these leave a parameter a parameter
@@ -26,6 +26,8 @@ def plain(run: Run, value: Any) -> Any:
     """With the saved values in place of each parameter, which then counts as used."""
     run.charge()
     value = run.changes.checked(value)
+    if isinstance(value, partial) and value.func is apply:  # as in x.type(torch.FloatTensor)
+        return f"torch.{value.args[1].removeprefix(functions.NATIVE)}"
     if isinstance(value, Parameter):
         value.is_used = True
         return run.changes.checked(value.values)
@@ -37,10 +39,12 @@ def apply(run: Run, name: str, /, *arguments: Any, **keywords: Any) -> Any:
     first = arguments[0] if arguments else keywords.get("input")
     if isinstance(first, Parameter) and name in MOVES and not run.is_tracing:
         return first
-    is_in_place = name.endswith("_") and name not in MOVES
+    is_in_place = name.endswith("_") and not name.endswith("__") and name not in MOVES
     with changing(run, first, is_in_place or keywords.get("inplace") is True, str(run.place)):
         if UNKNOWN_REST in keywords:
             raise Unfollowed(keywords[UNKNOWN_REST])
+        if "out" in keywords:
+            spoil(run, keywords["out"], Unfollowed(Unknown("writes into a tensor", run.place)))
         if is_in_place and not isinstance(first, Traced):
             raise Unfollowed("changes a constant in place")
         _expect_small(run, name, arguments)

@@ -14,15 +14,16 @@ from mlp_eval.files.records import Record
 from mlp_eval.model import Model
 from mlp_eval.weights.author_notes import with_notes
 from mlp_eval.weights.choices import Choices
-from mlp_eval.weights.code import operators, python, tensors
+from mlp_eval.weights.code import methods, operators, plain_classes, python, tensors
 from mlp_eval.weights.code.forward import traced_model
 from mlp_eval.weights.code.members import Library
-from mlp_eval.weights.code.module_classes import MODULE
+from mlp_eval.weights.code.module_class import MODULE
 from mlp_eval.weights.code.project import follow_file
-from mlp_eval.weights.code.readings import stop_at
 from mlp_eval.weights.code.run import Run
+from mlp_eval.weights.code.scopes import Scope
 from mlp_eval.weights.code.sources import parse
-from mlp_eval.weights.code.values import Class, Instance, Parameter, Scope
+from mlp_eval.weights.code.values import Class, Instance, Parameter
+from mlp_eval.weights.code.verdicts import stop_at
 from mlp_eval.weights.pytorch import files, functions
 from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
 from mlp_eval.weights.tensors import refuse
@@ -30,6 +31,7 @@ from mlp_eval.weights.tensors import refuse
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
+FLOAT32 = 6  # as TorchScript numbers the types
 HOOKS = ("__forward_hooks__", "__forward_pre_hooks__")
 ARITHMETIC = {name: kind for kind, (_, name) in operators.BINARY.items()} | {"floordiv": ast.FloorDiv}
 COMPARISONS = {name: kind for kind, name in operators.COMPARISONS.items()}
@@ -45,9 +47,11 @@ OF_PLAIN_VALUES: dict[str, python.Native] = {
         for name, kind in COMPARISONS.items()
     },
     **{
-        name: partial(lambda name, run, held, *more: python.method(run, held, name, *more), name)
+        name: partial(lambda name, run, held, *more: methods.call_method(run, held, name, *more), name)
         for name in ("append", "extend", "insert", "lower")
     },
+    "__and__": lambda run, *pair: operators.binary(run, ast.BitAnd, *pair),
+    "__or__": lambda run, *pair: operators.binary(run, ast.BitOr, *pair),
     "__not__": lambda run, value: not operators.truth(run, value),
     "__contains__": lambda run, holder, value: operators.compare(run, ast.In, value, holder),
     "__derive_index": lambda run, index, start, step: start + index * step,
@@ -95,7 +99,9 @@ class Script:
             "__torch__": self._resolve("__torch__"),
             "torch": Library("", self._operation),
             "ops": Library("", lambda name: Library("", self._operation)),
-            "CONSTANTS": python.namespace(self.run, {f"c{at}": each for at, each in enumerate(constants)}),
+            "CONSTANTS": plain_classes.namespace(
+                self.run, {f"c{at}": each for at, each in enumerate(constants)}
+            ),
             "unchecked_cast": lambda _, value: value,
             "annotate": lambda _, value: value,
         }
@@ -158,7 +164,9 @@ class Script:
     def _call(self, name: str, /, *arguments: Any, **keywords: Any) -> Any:
         if name in ("NumToTensor", "ScalarImplicit", "unchecked_unwrap_optional", "_unwrap_optional"):
             return arguments[0]
-        if name in ("dtype", "device", "data", "is_cuda"):
+        if name == "dtype":
+            return FLOAT32
+        if name in ("device", "data", "is_cuda"):
             return tensors.member(self.run, arguments[0], name)
         has_tensors = any(isinstance(each, (*tensors.TENSORS, Unknown)) for each in arguments)
         if (

@@ -1,129 +1,116 @@
-"""Finds every call in the code that may build a model, even those that following the script does not reach.
+"""Finds every call that may build a model, even those that following the script does not reach.
 
-Otherwise a default could stand in for an argument that the file overrides.
+Otherwise a default could stand in for an argument that the code overrides.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+from mlp_eval.weights.code.changes import MISSING
 from mlp_eval.weights.code.expressions import attempt, evaluate
+from mlp_eval.weights.code.mentions import Call, Mentions
 from mlp_eval.weights.code.project import Project
+from mlp_eval.weights.code.scopes import Scope
 from mlp_eval.weights.code.signatures import UNKNOWN_REST
 from mlp_eval.weights.code.sources import Place
-from mlp_eval.weights.code.values import Class, Function, Scope
+from mlp_eval.weights.code.values import Class, Function, call
 from mlp_eval.weights.pytorch.unknown import Unknown
 
-# These are handed a class without building one.
-LOOKING = ("super", "isinstance", "issubclass", "print", "add_safe_globals", "safe_globals")
-
-
-class Call(NamedTuple):
-    name: str  # the last word of what it calls
-    node: ast.Call
-    scope: Scope  # of its file
-    functions: tuple[ast.FunctionDef, ...]  # those around it, from the outside in
+# These call any function of the script, or build any class, with arguments from outside it.
+DISPATCHERS = {"Fire", "instantiate", "LightningCLI"}
 
 
 class Usages:
     def __init__(self, project: Project) -> None:
         self.run = project.run
-        self.calls: list[Call] = []
-        self.handed_on: dict[str, Place] = {}  # the names that are put into a table, or passed to a function
-        for scope in list(project.scopes.values()):
-            self._scan(scope)
-
-    def _scan(self, scope: Scope) -> None:
-        waiting: list[tuple[Any, tuple[ast.FunctionDef, ...]]] = [
-            (each, ()) for each in scope.source.statements
+        self.mentions = Mentions(list(project.scopes.values()))
+        self.functions = {
+            each.place.node: each for each in self.run.definitions if isinstance(each, Function)
+        }
+        self.classes = [
+            each for each in self.run.definitions if isinstance(each, Class) and self.is_model(each)
         ]
-        waiting.reverse()
-        while waiting:
-            node, functions = waiting.pop()
-            handed: list[Any] = []
-            if isinstance(node, ast.FunctionDef):
-                functions = (*functions, node)
-            elif isinstance(node, ast.Call):
-                self.calls.append(Call(_last_word(node.func), node, scope, functions))
-                if self.calls[-1].name not in LOOKING:
-                    handed = [*node.args, *(each.value for each in node.keywords)]
-            elif isinstance(node, ast.Dict):
-                handed = node.values
-            for each in handed:
-                self.handed_on.setdefault(_last_word(each), Place(scope.source, node))
-            waiting += ((child, functions) for child in reversed(list(ast.iter_child_nodes(node))))
+
+    @staticmethod
+    def is_model(kind: Class) -> bool:
+        return kind.descends_from("Module") and kind.member("forward") is not MISSING
 
     def follow_the_rest(self) -> None:
-        """Follows the functions that nothing calls, and then single calls in code that is not reached."""
-        definitions = list(self.run.definitions)
-        names = {
-            each.name for each in definitions if isinstance(each, Class) and each.descends_from("Module")
-        }
-        names |= {"Sequential", "Linear"}
-        building = [call for call in self.calls if call.name in names]
-        # A function that builds a model counts as the class does.
-        while more := {call.functions[0].name for call in building if call.functions} - names - {"__init__"}:
-            names |= more
-            building = [call for call in self.calls if call.name in names]
-        by_node = {each.place.node: each for each in definitions if isinstance(each, Function)}
-        called = {call.name for call in self.calls}
-        outermost = dict.fromkeys(call.functions[0] for call in building if call.functions)
+        builders = self.mentions.leading_to({"Sequential", "Linear", *(each.name for each in self.classes)})
+        dispatcher = next((each.place for each in self.mentions.calls if each.name in DISPATCHERS), None)
+        self._follow_what_is_handed_on(builders)
+        called = {each.name for each in self.mentions.calls}
+        outermost = dict.fromkeys(each.function for each in self.mentions.calls if each.name in builders)
         # A function that another one calls gets its arguments from there.
-        for node in sorted(outermost, key=lambda node: node.name in called):
-            function = by_node.get(node)
-            if (
-                function
-                and not function.is_called
-                and not (function.owner and function.owner.descends_from("Module"))
-            ):
-                self._follow(function.place, partial(self._enter, function, node.name in called))
-        classes = {each.name for each in definitions if isinstance(each, Class)}
-        for call in building:
-            owner = call.functions and getattr(by_node.get(call.functions[0]), "owner", None)
-            if (
-                call.node not in self.run.calls
-                and call.name in classes
-                and not (owner and owner.descends_from("Module"))
-            ):
-                self._follow(Place(call.scope.source, call.node), partial(self._evaluate, call))
+        for node in sorted(filter(None, outermost), key=lambda node: node.name in called):
+            function = self.functions.get(node)
+            if function and not self._is_a_modules(node) and (dispatcher or not function.is_called):
+                is_open = dispatcher or node.name in called or node.name in self.mentions.as_values
+                self._follow(function.place, partial(self._enter, function, bool(is_open)))
+        self._follow_what_is_handed_on(builders)
+        own = builders & {each.name for each in self.run.definitions}
+        for each in self.mentions.calls:
+            if each.node not in self.run.calls and each.name in own and not self._is_a_modules(each.function):
+                self._follow(each.place, partial(self._evaluate, each))
+        for kind in self.classes:
+            if not kind.is_called and (place := dispatcher or self._sign_of_a_call(kind)):
+                self._call_with_anything(kind, place)
 
-    def _follow(self, place: Place, action: Any) -> None:
-        self.run.place = None
+    def _is_a_modules(self, node: ast.FunctionDef | None) -> bool:
+        """A module's own methods are followed when it is built or run."""
+        function = self.functions.get(node)
+        is_plain = node is not None and not node.decorator_list
+        return bool(function and is_plain and function.owner and function.owner.descends_from("Module"))
+
+    def _sign_of_a_call(self, kind: Class) -> Place | None:
+        """Where a class that is never seen to be built may have been."""
+        start = kind.member("__init__")
+        names = [*start.signature.defaults, UNKNOWN_REST] if isinstance(start, Function) else []
+        by_keyword = next(filter(None, map(self.run.unknown_keywords.get, names)), None)
+        return self.mentions.as_values.get(kind.name) or by_keyword or self.run.unknown_save
+
+    def _follow_what_is_handed_on(self, builders: set[str]) -> None:
+        while self.run.handed_on:
+            callee, place = self.run.handed_on.popitem()
+            is_lambda = callee.name == "lambda" and any(
+                self.mentions.name_of(each) in builders for each in ast.walk(callee.place.node)
+            )
+            if (is_lambda or callee.name in builders) and callee.place.node not in self.run.calls:
+                self.run.calls.add(callee.place.node)
+                self._call_with_anything(callee, place)
+
+    def _call_with_anything(self, callee: Class | Function, place: Place) -> None:
+        rest = {UNKNOWN_REST: Unknown("may pass any arguments", place)}
+        self._follow(place, lambda: call(self.run, callee, **rest), is_a_call=True)
+
+    def _follow(self, place: Place, action: Callable[[], Any], is_a_call: bool = False) -> None:
+        self.run.place = place if is_a_call else None
         with self.run.changes.doubting(Unknown("may not run", place)), suppress(RecursionError):
             attempt(Scope(self.run, place.source, None), place.node, action)
 
-    def _enter(self, function: Function, is_called_somewhere: bool) -> None:
-        signature, unknown = function.signature, Unknown("is not called in the code", function.place)
-        if is_called_somewhere or function.name in self.handed_on:
+    def _enter(self, function: Function, has_any_arguments: bool) -> None:
+        unknown = Unknown("is called with arguments that the code does not show", function.place)
+        if has_any_arguments:
             function(**{UNKNOWN_REST: unknown})
         else:
-            function.enter(*signature.defaults_or(unknown))
+            function.enter(*function.signature.defaults_or(unknown))
 
-    def _evaluate(self, call: Call) -> None:
-        local = Scope(self.run, call.scope.source, call.scope)
-        for name, node in _bound_names(
-            call.functions[0] if call.functions else ast.Module(call.scope.source.statements, [])
-        ):
+    def _evaluate(self, found: Call) -> None:
+        """With all unknown that the code around it sets, but for what it imports."""
+        local = Scope(self.run, found.scope.source, found.scope)
+        for name, node in self.mentions.bound_in(found.function or found.scope):
             local.variables[name] = Unknown("is set in code that is not reached", Place(local.source, node))
-        evaluate(local, call.node)
+        if isinstance(found.node.func, ast.Name) and local.find(found.node.func.id) is MISSING:
+            named = (each for each in reversed(self.run.definitions) if each.name == found.name)
+            local.variables[found.node.func.id] = next(named)
+        evaluate(local, found.node)
 
     def normalisations(self) -> Iterator[tuple[Place, list[Any]]]:
         """Each call of torchvision's Normalize, with its mean and deviation."""
-        for call in self.calls:
-            if call.name == "Normalize":
-                given = [*call.node.args, *(each.value for each in call.node.keywords)][:2]
-                yield Place(call.scope.source, call.node), [evaluate(call.scope, each) for each in given]
-
-
-def _last_word(node: ast.expr) -> str:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
-
-
-def _bound_names(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.arg):
-            yield node.arg, node
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield node.id, node
+        for found in self.mentions.calls:
+            if found.name == "Normalize":
+                given = [*found.node.args, *(each.value for each in found.node.keywords)][:2]
+                yield found.place, [evaluate(found.scope, each) for each in given]

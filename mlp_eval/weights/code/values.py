@@ -1,48 +1,17 @@
-"""What the code's scopes, functions, classes and objects are while it is followed."""
+"""What the code's functions, classes and objects are while it is followed."""
 
 import ast
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeGuard
 
-from mlp_eval.weights.code.changes import MISSING, Variables
+from mlp_eval.files import limits
+from mlp_eval.weights.code.changes import MISSING
 from mlp_eval.weights.code.run import Run
+from mlp_eval.weights.code.scopes import Scope
 from mlp_eval.weights.code.signatures import Signature
-from mlp_eval.weights.code.sources import Place, Source
+from mlp_eval.weights.code.sources import Place
 from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
-
-
-class Scope:
-    """That of a file, a class body or one call."""
-
-    def __init__(
-        self, run: Run, source: Source, parent: "Scope | None", function: "Function | None" = None
-    ) -> None:
-        self.run, self.source, self.parent, self.function = run, source, parent, function
-        self.variables: Variables = run.changes.made(Variables())
-        self.outer_names: dict[str, Scope] = {}  # declared global or nonlocal
-        self.is_class = False
-        self.results: list[Any] = []  # what it may return
-        self.yielded: list[Any] | None = None
-        self.doubt = Unknown("is not followed")  # the last condition that could not be told
-        self.error = self.doubt  # the last `raise`
-
-    def outwards(self) -> Iterator["Scope"]:
-        scope: Scope | None = self
-        while scope:
-            yield scope
-            scope = scope.parent
-
-    def find(self, name: str) -> Any:
-        scope: Scope | None = self
-        while scope:
-            if name in scope.variables:
-                return scope.variables[name]
-            scope = scope.parent
-        return MISSING
-
-    def assign(self, name: str, value: Any) -> None:
-        self.run.changes.write(self.outer_names.get(name, self).variables, name, value)
 
 
 class Function:
@@ -58,15 +27,16 @@ class Function:
         # A method does not see the names of its class.
         self.scope = scope.parent if scope.is_class and scope.parent else scope
         self.owner: Class | None = None
+        self.latest_variables: dict[str, Any] = {}
         self.is_called = False
-        self.made_at = scope.run.changes.tick()
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self.enter(*self.signature.bind(arguments, keywords))
 
     def enter(self, bound: dict[str, Any], defaulted: frozenset[str]) -> Any:
         run = self.scope.run
-        start, place, self.is_called = run.changes.tick(), run.place, True
+        start, place = run.changes.tick(), run.place
+        self.is_called |= not run.is_tracing
         if self.name == "__init__" and isinstance(made := next(iter(bound.values()), None), Instance):
             made.recipe = made.recipe or Recipe(self, bound, defaulted, place)
         result = self.invoke(bound)
@@ -75,14 +45,23 @@ class Function:
             result.recipe, result.made_at = Recipe(self, bound, defaulted, place), run.changes.tick()
         return result
 
-    @property
-    def returns_nothing(self) -> bool:
-        returns = (each for each in ast.walk(self.place.node) if isinstance(each, ast.Return))
-        return self.name != "lambda" and not any(each.value for each in returns)
+    @cached_property
+    def attributes_set(self) -> list[ast.Attribute]:
+        """Of a method: the attributes of its own object that it assigns."""
+        own = self.signature.positional[:1]
+        stores = (
+            each for each in ast.walk(self.place.node) if isinstance(getattr(each, "ctx", None), ast.Store)
+        )
+        return [
+            each
+            for each in stores
+            if isinstance(each, ast.Attribute) and [getattr(each.value, "id", "")] == own
+        ]
 
     def invoke(self, bound: dict[str, Any]) -> Any:
         scope = Scope(self.scope.run, self.scope.source, self.scope, self)
         scope.variables.update(bound)
+        self.latest_variables = scope.variables
         with scope.run.nested():
             return self.body(scope)
 
@@ -111,8 +90,10 @@ class Class:
         inherited = [each for base in bases for each in base.lineage]
         self.lineage: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
         self.fields: list[str] = []  # the annotated names, as a dataclass takes them
+        self.has_unknown_base: bool = any(base.has_unknown_base for base in bases)
         self.is_called = False
         self.made_at = 0
+        limits.check(len(self.lineage), limits.NESTING, "levels of nesting")
 
     def member(self, name: str, instance: "Instance | None" = None, after: "Class | None" = None) -> Any:
         """Bound to the instance, if it is a method. With `after`, as `super()` finds it."""
@@ -126,6 +107,14 @@ class Class:
         is_method = isinstance(found, Function) or (callable(found) and owner and not owner.place)
         return partial(found, instance) if is_method and instance else found
 
+    def has_property(self, name: str) -> bool:
+        """One with a setter is unknown, as its decorator is."""
+        found = [each.members[name] for each in self.lineage if each.place and name in each.members]
+        return any(
+            isinstance(each, Decorated) or (isinstance(each, Unknown) and ".setter" in each.place.expression)
+            for each in found[:1]
+        )
+
     def descends_from(self, name: str) -> bool:
         return any(each.name == name and not each.place for each in self.lineage)
 
@@ -137,10 +126,14 @@ class Instance:
         self.attributes: dict[str, Any] = run.changes.made({})
         self.modules: dict[str, Any] = run.changes.made({})
         self.recipe: Recipe | None = None
-        self.made_at = self.changed_at = run.changes.tick()
+        self.made_at = run.changes.tick()
+        self.set_at: dict[str, int] = {}
         self.is_part = bool(run.constructors)
         self.is_saved = False
-        self.files: set[str] = set()  # the names under which the code saves or loads it
+        self.late: dict[str, Unknown] = {}  # what was replaced after it was last saved
+        self.files: set[str | None] = (
+            set()
+        )  # the names under which it is saved; None for one that is not known
         self.path = ""  # in the model
         self.read_names: set[str] = set()
 
@@ -152,6 +145,8 @@ class Instance:
     def find(self, name: str) -> Any:
         self.expect_intact()
         self.read_names.add(name)
+        if name in self.late and self.run.is_tracing:
+            return self.late[name]
         if name in self.attributes:
             return self.attributes[name]
         found = self.kind.member(name, self)
@@ -161,14 +156,15 @@ class Instance:
         held = self.attributes.get(name)
         if isinstance(held, Parameter) and held.is_buffer and not self.run.is_tracing and value is not None:
             return  # it stays a buffer, whose values are the saved ones
-        if self.is_saved and not self.run.is_tracing:
-            value = Unknown("is changed after the model is saved", self.run.place)
-        if self.is_module and (is_child or name in self.modules or is_module(value)):
+        is_child = self.is_module and (is_child or name in self.modules or is_module(value))
+        if self.is_saved and not self.run.is_tracing and (is_child or name in self.attributes):
+            self.late[name] = Unknown("changes the model after it is saved", self.run.place)
+        if is_child:
             self.attributes.pop(name, None)
             self.run.changes.write(self.modules, name, value, is_of_a_module=True)
         else:
             self.run.changes.write(self.attributes, name, value, self.is_module)
-        self.changed_at = self.run.changes.tick()
+        self.set_at[name] = self.run.changes.tick()
 
     def walk(self, path: str = "") -> Iterator[tuple[str, Any]]:
         """It and each module inside it, by its dotted path. Some may be unknown."""
@@ -191,13 +187,13 @@ class Parameter:
         is_optional: bool = False,
         values: Any = None,
     ) -> None:
-        self.is_optional = is_optional  # the code does not settle whether the layer has it
         self.shape, self.is_buffer = shape, is_buffer
+        self.is_optional = is_optional  # the code does not settle whether the layer has it
         self.values: Any = Unknown("depends on trained weights") if values is None else values
         self.is_used = False
 
 
-def is_module(value: Any) -> bool:
+def is_module(value: Any) -> TypeGuard[Instance]:
     return isinstance(value, Instance) and value.is_module
 
 

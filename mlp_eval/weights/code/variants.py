@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
+from mlp_eval.weights.code.changes import same
 from mlp_eval.weights.code.readings import Reading
 from mlp_eval.weights.code.values import Class, Instance, Recipe, construct, is_module
-from mlp_eval.weights.pytorch.unknown import Unfollowed, Unknown
+from mlp_eval.weights.pytorch.unknown import Argument, Unfollowed, Unknown
 
 DEEPEST_CONFIG = 3
 
@@ -14,10 +16,11 @@ Judge = Callable[[Callable[[], Instance]], Reading | None]  # None for a module 
 
 
 class Variants:
+    """With `opens_sizes`, whole numbers, switches and lists of sizes are open until the code needs them."""
+
     def __init__(
         self, kind: Class, recipe: Recipe, shapes: Sequence[tuple[int, ...]], opens_sizes: bool
     ) -> None:
-        """With `opens_sizes`, whole numbers, switches and lists of sizes are open until the code needs them."""
         self.run, self.kind, self.recipe = recipe.function.scope.run, kind, recipe
         self.sizes = sorted({size for shape in shapes for size in shape})
         self.layers = sum(len(shape) == 2 for shape in shapes)
@@ -36,44 +39,53 @@ class Variants:
         if name in self.opened and (found := fitting([self.opened[name]])):
             return found
         if name in self.opened and self._states_more_than_sizes:
-            return []  # a call with other layers built another model, whose activations say nothing of this one
-        use = reading.failure.use
-        found = fitting(self._guesses(reading.failure))
-        # No guess covers a name, or a number that is compared with another, unless the weights single it out.
+            return []  # a call with other layers built another model, whose activations tell nothing
+        use, found = reading.failure.use, fitting(self._guesses(reading.failure))
+        # No guess covers a name, or a comparison of two open numbers, unless the weights single one out.
         if (use == "text" and name not in self.opened) or (use == "size" and len(found) > 1):
             return [reading]
-        if len(found) > 1 and not all(each.is_same_as(found[0]) for each in found):
-            is_one_failure = len({str(each.failure.place) if not each.model else "" for each in found}) == 1
-            return found[:1] if is_one_failure and not found[0].model else [reading]
-        return found[:1]
+        places = {each.failure.place for each in found if not each.model}
+        is_one_failure = len(places) == 1 and not any(each.model for each in found)
+        return (
+            found[:1] if is_one_failure or all(each.is_same_as(found[0]) for each in found[1:]) else [reading]
+        )
 
     @property
     def _states_more_than_sizes(self) -> bool:
-        function, arguments, defaulted, call = self.recipe
-        names = (
-            arguments.keys() - defaulted - set(function.signature.positional[: function.name == "__init__"])
-        )
-        parts = self.run.parts([arguments[name] for name in names])
+        _, arguments, defaulted, call = self.recipe
+        stated = [value for name, value in arguments.items() if name not in (*defaulted, self._own)]
         return bool(call) and not all(
-            part is None or isinstance(part, (int, float, Unknown)) for part in parts
+            part is None or isinstance(part, (int, float, Unknown)) for part in self.run.parts(stated)
         )
 
+    @property
+    def _own(self) -> str | None:
+        """The name of `self`, if a constructor builds the module."""
+        function = self.recipe.function
+        return function.signature.positional[0] if function.name == "__init__" else None
+
     def _guesses(self, unknown: Unknown) -> list[Any]:
-        """Of a switch or a rate, two values other than 0 show whether the value itself counts."""
         any_size = Unknown("is a size that only the weights tell", unknown.place)
         by_use: dict[str | None, list[Any]] = {
             "count": list(range(self.layers + 2)),
             "list": [[any_size] * count for count in range(self.layers + 2)],
             "size": self.sizes,
             "text": [],
-            None: [0] * unknown.may_be_zero + [1, 2],
+            None: self._numbers(unknown.rivals),
         }
-        return by_use[unknown.use] + [None] * (unknown.may_be_none and unknown.use != "text")
+        return by_use[unknown.use] + [None] * (None in unknown.rivals and unknown.use != "text")
+
+    def _numbers(self, rivals: set[float | None]) -> list[float]:
+        """One on each side of every test. Two besides 0 show whether the value itself counts."""
+        tested = sorted(each for each in rivals if each is not None)
+        around = [each + step for each in tested for step in (-1, 0, 1)]
+        between = [(low + high) / 2 for low, high in pairwise(tested)]
+        return list(dict.fromkeys([1, 2, *around, *between, *(self.sizes if any(tested) else ())]))
 
     def _build(self, supposed: Mapping[str, Any]) -> Instance:
         run, (function, given, _, call) = self.run, self.recipe
         run.supposed, run.place = supposed, call or function.place
-        own = function.signature.positional[0] if function.name == "__init__" else None
+        own = self._own
         arguments = {name: self._argument(name, value) for name, value in given.items() if name != own}
         if (more := function.signature.more_keywords) and not call:
             arguments[more] = {name: run.setting(name) for name in run.settings.keys() - given.keys()}
@@ -90,8 +102,15 @@ class Variants:
     def _argument(self, name: str, value: Any) -> Any:
         run, key = self.run, name.rpartition(".")[2]
         value = run.changes.checked(value)
-        if key in run.stated or (key in run.settings and _are_alike(run.settings[key], value)):
+        if key in run.stated:
             return run.setting(key)
+        if isinstance(run.settings.get(key), Unknown):  # it was saved with several values
+            value = run.settings[key]
+        elif key in run.settings and _are_alike(saved := run.settings[key], value):
+            if run.are_settings_arguments or not self.recipe.place or same(saved, value) or _is_sizes(value):
+                return run.setting(key)
+            if not isinstance(value, Unknown):  # the name may be shared by chance, or the call be stale
+                return run.supposed.get(name, Argument(name, self.recipe.place))
         if isinstance(value, (dict, Instance)) and not is_module(value) and name.count(".") < DEEPEST_CONFIG:
             return self._config(name, value)
         is_size = value is None or isinstance(value, int) or _is_sizes(value)

@@ -56,7 +56,7 @@ def _read(
     definition = Definition(kind.name, kind.place)
     if not selection.admits(definition, module):
         return
-    with module.run.changes.as_of(kind.made_at):
+    with module.run.changes.as_of(kind.made_at, module.run.charge):
         verdict = read_module(definition, lambda: module, lambda _: revival.parameters, part)
     if isinstance(verdict, Reading) and verdict.model:
         # What forward() does not read may still bear on the inputs or the decision, as a threshold does.

@@ -14,7 +14,7 @@ class Unknown:
         self.place = place  # of that expression, once it is known
         self.argument = argument  # which one of the model's constructor it stands for, if any
         self.use: Use | None = None  # what the code first took it for
-        self.may_be_none = self.may_be_zero = False
+        self.rivals: set[float | None] = set()  # the constants that it was compared with
         self.is_misfit = False
         self.name = ""  # if it is a library's dotted name
         self.effect = self  # what stands for all that is computed from it
@@ -32,7 +32,7 @@ class Unknown:
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _stop
 
     def __bool__(self) -> bool:
-        self.effect.may_be_zero = True
+        self.effect.rivals.add(0)
         self.stop()
 
     def __index__(self) -> int:
@@ -49,7 +49,7 @@ class Unknown:
 
 
 class Argument(Unknown):
-    """One of the model's constructor, as against what is computed from it. It may be a config with members."""
+    """One of the model's constructor, as against what is computed from it. It may have members."""
 
     def __init__(self, name: str, place: Any) -> None:
         super().__init__("has no value that the code settles", place, name)
@@ -74,7 +74,3 @@ class Misfit(Unfollowed):
     def __init__(self, why: str) -> None:
         super().__init__(why)
         self.unknown.is_misfit = True
-
-
-class Size(int):
-    """A number that stems from a constructor's argument. Where it is a size, the weights overrule it."""
