@@ -10,7 +10,7 @@ class Case(NamedTuple):
     title: str
     command: str
     api: str
-    rival: str | None  # arguments of rivals.py; `floor` for only importing NumPy and click
+    rival: str | None  # arguments of rivals.py or mlp-eval; `floor` for only importing NumPy and click
     goal: float | None = None  # the least that the rival's time over the command's should be
 
 
@@ -114,6 +114,12 @@ def residual(group, data, of=""):
         )
 
 
+def cost_of_code():
+    title = "--code against --activation, small net"
+    case = evaluation("formats", title, "small.pth", "mnist", None, code="small.py", scale="unit")
+    return case._replace(rival="evaluate --weights small.pth --data mnist --activation relu --scale unit")
+
+
 def sizes(rows):
     data, group, of = f"{rows}.idx", "sizes", f"{rows:,} rows"
     for batch in 1, 10, 1000, 10000:
@@ -168,6 +174,7 @@ CASES = [
     *formats("small", "formats"),
     *more_formats("small", "formats"),
     *residual("formats", "mnist"),
+    cost_of_code(),
     *formats("large", "sizes"),
     *more_formats("large", "sizes"),
     *residual("sizes", "1000000.idx", ", 1,000,000 rows"),

@@ -112,6 +112,9 @@ def write_model(path, net, suffix):
         path.write_bytes(pickle.dumps(named))
     elif suffix == "npz":
         np.savez(path, **named)
+    elif suffix == "py":
+        steps = ", nn.ReLU(), ".join(f"nn.Linear{weights.shape}" for weights, _ in layers)
+        path.write_text(f"{make('residual.py').read_text()}\nmodel = nn.Sequential({steps})\n")
     elif suffix == "mat":
         from scipy.io import savemat
 

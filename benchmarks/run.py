@@ -38,6 +38,8 @@ def commands(case):
     yield [sys.executable, "-c", f"from mlp_eval import {names}\n{case.api}"]
     if case.rival == "floor":
         yield [sys.executable, "-c", "import numpy, click"]
+    elif case.rival and case.rival.startswith("evaluate "):
+        yield [Path(sys.executable).with_name("mlp-eval"), *case.rival.split()]
     elif case.rival:
         yield [sys.executable, HERE / "rivals.py", *case.rival.split()]
 

@@ -247,6 +247,10 @@ def test_what_the_model_does_not_depend_on_is_passed_over():
     assert_computes(load(source + "while True:\n    train(Net())"), "tanh")
 
 
+def test_filling_a_state_dict_leaves_the_module_as_it_is():
+    assert_computes(load(NET + "model = Net()\nmodel.state_dict()[key] = tensor"), "relu")
+
+
 def test_a_change_in_place_reaches_every_name_of_the_tensor():
     lines = [
         "h = skip = self.fc1(x)",
@@ -268,6 +272,7 @@ def test_a_value_that_changes_after_the_model_is_built_is_not_known():
         ("Net(arguments.hidden).fc1.register_forward_hook(lambda layer, given, result: 2 * result)", "hook"),
         ("model = Net()\ntorch.save(model, 'a')\nmodel.act = nn.Tanh()", "after it is saved"),
         ("    def on_epoch_end(self):\n        self.gain *= 0.9", "may have been set"),
+        ("model = Net() if arguments.small else None\nmodel.gain = 2", "may change the model"),
         ("F.relu = torch.tanh", "replaces"),
     ],
 )

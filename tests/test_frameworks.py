@@ -42,7 +42,10 @@ def test_the_frameworks_output_directly_and_converted(name):
 
 @pytest.mark.parametrize("name", ORACLE["refused"])
 def test_what_is_not_an_mlp_is_refused_by_name(cli, name):
-    cli("convert-weights --activation relu", FIXTURES / name).fails(1, ORACLE["refused"][name])
+    shutil.copy(
+        FIXTURES / name, name
+    )  # away from the script that made it, which would be offered as its code
+    cli("convert-weights --activation relu", name).fails(1, ORACLE["refused"][name])
 
 
 def test_no_framework_is_imported():

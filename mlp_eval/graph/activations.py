@@ -9,6 +9,12 @@ import numpy as np
 from mlp_eval.arrays import Array
 from mlp_eval.errors import UsageError
 
+# Fitted for the least largest error: the factors of x, x ** 3, x ** 5, ...
+ERF_TERMS = (
+    *(1.128379071, 0.1027678204, -0.0001864201987, -0.000625398566),
+    *(8.990130264e-05, -6.048168513e-06, 1.637649462e-07),
+)
+
 
 def _sigmoid(x: Array) -> Array:
     # By way of tanh, which is quicker than exp and a division, and saturates quietly.
@@ -37,23 +43,25 @@ def _selu(x: Array) -> Array:
     return x
 
 
-def _erfc(size: Array) -> Array:
-    """1 - erf from 0 up, which NumPy lacks. This is Abramowitz and Stegun's 7.1.26, good to 1.5e-7."""
-    t = 1 / (1 + 0.3275911 * size)
-    series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
-    series *= np.exp(-size * size)
-    return series
-
-
 def erf(x: Array) -> Array:
-    np.copysign(1 - _erfc(np.abs(x)), x, out=x)
+    """NumPy has none. This is the tanh of an odd polynomial, good to 1e-7."""
+    square = np.square(x)
+    np.minimum(square, 32, out=square)  # from there on, the result is 1
+    series = square * ERF_TERMS[-1]
+    for term in ERF_TERMS[-2:0:-1]:
+        series += term
+        series *= square
+    series += ERF_TERMS[0]
+    x *= series
+    np.tanh(x, out=x)
     return x
 
 
 def _gelu(x: Array) -> Array:
-    size = np.abs(x)
-    np.maximum(x, 0, out=x)
-    x -= 0.5 * size * _erfc(size * math.sqrt(0.5))
+    gate = erf(x * math.sqrt(0.5))
+    gate += 1
+    x *= 0.5
+    x *= gate
     return x
 
 

@@ -48,12 +48,14 @@ def _prelu(x: Array, slopes: Array) -> Array:
 
 
 def _mean(x: Array) -> Array:
-    mean: Array = x.mean(axis=-1, keepdims=True)
+    # On short rows, einsum takes half the time of `mean`.
+    mean: Array = np.einsum("...i->...", x)[..., None] / x.shape[-1]
     return mean
 
 
 def _rms_norm(x: Array, eps: float) -> Array:
-    x /= np.sqrt(_mean(x * x) + float(eps))
+    squares = np.einsum("...i,...i->...", x, x)[..., None]
+    x *= 1 / np.sqrt(squares / x.shape[-1] + float(eps))
     return x
 
 

@@ -1,9 +1,7 @@
 """Keeps track of what the code changes, so that a change that may not have happened is never relied on."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +15,8 @@ WHOLE = object()  # as a key: any part of the holder
 
 class Variables(dict[str, Any]):
     """Those of one scope."""
+
+    are_global = False
 
 
 class Write(NamedTuple):
@@ -51,7 +51,7 @@ class Changes:
     def __init__(self) -> None:
         self.clock = 0
         self._doubts: list[Doubt] = []
-        self._history: list[tuple[int, Write]] = []
+        self._history: dict[tuple[int, Any], tuple[int, Write]] = {}  # the last change of each
         self._is_recording = True
         self.changed_at: dict[int, int] = {}  # by id, when each was last changed in place
         self._spoilt: dict[int, tuple[object, Unknown]] = {}  # by id, which the object is kept for
@@ -67,9 +67,9 @@ class Changes:
 
     def write(self, holder: dict[Any, Any], key: Any, value: Any, is_of_a_module: bool = False) -> None:
         old = holder.get(key, MISSING)
-        is_new_variable = old is MISSING and isinstance(holder, Variables)
+        is_passing = isinstance(holder, Variables) and (old is MISSING or not holder.are_global)
         if not same(old, value):
-            self._note(Write(holder, key, old), is_history=not (is_of_a_module or is_new_variable))
+            self._note(Write(holder, key, old), is_history=not (is_of_a_module or is_passing))
         holder[key] = value
 
     def touch(self, holder: Any) -> None:
@@ -82,7 +82,7 @@ class Changes:
         if write.key is WHOLE and self._is_recording:
             self.changed_at[id(write.holder)] = self.tick()
         if is_history and self._is_recording:
-            self._history.append((self.tick(), write))
+            self._history[id(write.holder), write.key] = self.tick(), write
 
     def spoil(self, holder: Any, cause: Unknown) -> None:
         """After a change to it that could not be followed."""
@@ -142,10 +142,8 @@ class Changes:
     def as_of(self, moment: int, charge: Callable[[int], None]) -> Iterator[None]:
         """Inside, what the script changes after that moment is unknown: either value may have counted."""
         later = Unknown("is given another value further down in the code")
-        writes = [
-            write for _, write in self._history[bisect_right(self._history, moment, key=itemgetter(0)) :]
-        ]
-        charge(len(writes) // 10)
+        charge(len(self._history) // 10)
+        writes = [write for clock, write in self._history.values() if clock > moment]
         present = [
             Write(holder, key, holder.get(key, later)) for holder, key, _ in writes if key is not WHOLE
         ]

@@ -39,7 +39,7 @@ OF_ARITHMETIC = r"temp|scale|slope|alpha|gain|act"
 def read(root: object, path: str, choices: Choices) -> Model:
     selection = Selection(choices.code or ())
     reading, model = _read(root, path, selection, choices)
-    if reading and not selection.name and _has_settings(reading):
+    if reading and "(" not in selection.text and _has_settings(reading):
         _expect_no_other_call(reading, selection, root, path, choices)
     return model
 
@@ -72,12 +72,12 @@ def _readings(
 ) -> tuple[Sequence[Reading], list[Path]]:
     """Those that fit, and where the model's own parts lie in the file."""
     run, saved = usages.run, tree[scope]
+    usages.follow_the_rest()
     if isinstance(saved, Record):
         from mlp_eval.weights.code import whole_modules
 
         return whole_modules.readings(saved, selection, part), [scope]
     assert isinstance(saved, dict)
-    usages.follow_the_rest()
     run.settings = {**saved_settings(run, tree, scope, path), **run.stated}
     readings = Trial(usages, _tensors(saved), part).readings(candidates(usages, selection))
     readings = cross_checks.with_same_modules(readings, saved.get("_metadata"))
@@ -108,10 +108,10 @@ def _expect_no_other_call(
     if not (others := [each for each in near if os.path.realpath(each) not in selection.project.scopes]):
         return
     with suppress(MlpEvalError):
-        other, _ = _read(root, path, Selection([*selection.paths, *others]), choices)
+        other, _ = _read(root, path, Selection([*(choices.code or ()), *others]), choices)
         if other and reading.is_same_as(other):
             return
-    otherwise = f"each file that builds it; or {place.source.path}:{name}, to go by that file alone"
+    otherwise = f"each file that builds it; or {place.source.path}:{name}(), to go by that file alone"
     raise MissingFacts("", [code_question(others, f"may build {name} with other arguments", otherwise)])
 
 

@@ -37,7 +37,7 @@ def define_function(execute: Execute, scope: Scope, node: ast.FunctionDef) -> En
 
 def define_class(execute: Execute, scope: Scope, node: ast.ClassDef) -> Endings:
     run, body = scope.run, Scope(scope.run, scope.source, scope)
-    body.is_class = True
+    body.is_class = body.variables.are_global = True
     first_definition = len(run.definitions)
     execute(body, node.body)
     bases = [evaluate(scope, each) for each in node.bases]

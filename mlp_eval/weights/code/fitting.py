@@ -46,7 +46,12 @@ def fit(root: Instance, saved: Mapping[str, Array]) -> dict[str, Parameter] | Mi
 
 
 def _forget_what_training_sets(module: Instance) -> None:
-    """A state_dict lacks plain attributes, so one that a method sets may have had any value."""
+    """A state_dict lacks plain attributes, so one that a method or the script sets may have had any value."""
+    for name in module.run.unknown_changes.keys() & (module.attributes | module.modules):
+        if not isinstance(module.attributes.get(name), Parameter) and not _has_weights(
+            module.modules.get(name)
+        ):
+            module.late[name] = module.run.unknown_changes[name]
     methods = (
         each for kind in module.kind.lineage for each in kind.members.values() if isinstance(each, Function)
     )
@@ -57,6 +62,10 @@ def _forget_what_training_sets(module: Instance) -> None:
                 module.attributes[target.attr] = Unknown(
                     "may have been set there before the weights were saved", place
                 )
+
+
+def _has_weights(module: Any) -> bool:
+    return isinstance(module, Instance) and any(isinstance(each, Parameter) for _, each in _contents(module))
 
 
 def _contents(root: Instance) -> Iterator[tuple[str, Any]]:

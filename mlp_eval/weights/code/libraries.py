@@ -9,7 +9,7 @@ from typing import Any
 from mlp_eval.weights.code import members, plain_classes, python, tensors
 from mlp_eval.weights.code.layer_classes import CLASSES, SCORER, other_layer
 from mlp_eval.weights.code.members import Library
-from mlp_eval.weights.code.module_class import MODULE
+from mlp_eval.weights.code.module_class import MODULE, StateDict
 from mlp_eval.weights.code.run import Run
 from mlp_eval.weights.code.values import Class, Parameter, call, is_module
 from mlp_eval.weights.pytorch import functions
@@ -84,7 +84,9 @@ def _in_parallel(module: Any, *_: Any, **__: Any) -> Any:
 
 def _save(run: Run, obj: Any, f: Any, *_: Any, **__: Any) -> None:
     saved = [run.changes.checked(each) for each in (obj.values() if isinstance(obj, dict) else [obj])]
-    modules = list(filter(is_module, saved))
+    modules = list(
+        filter(is_module, (each.module if isinstance(each, StateDict) else each for each in saved))
+    )
     if not modules and any(isinstance(each, Unknown) for each in saved):
         run.unknown_save = run.place
     for module in modules:

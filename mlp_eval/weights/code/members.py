@@ -1,5 +1,6 @@
 """Reads and sets the attributes and items of any value."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from mlp_eval.weights.code.values import Class, Function, Instance, Parameter, c
 from mlp_eval.weights.pytorch import functions
 from mlp_eval.weights.pytorch.unknown import Argument, Unfollowed, Unknown
 
+OF_A_MODEL = r"(?i)(self\.)?\w*(model|net|mlp|clf|classifier)\b"
 ABSTRACT = {"Sequence": (list, tuple, str), "Iterable": (list, tuple, str, dict), "Number": (int, float)}
 
 
@@ -49,6 +51,8 @@ def _find(run: Run, holder: Any, name: str) -> Any:
             return operators.unknown_member(run, holder, name)
         case Instance():
             own = {"__class__": holder.kind, "__dict__": holder.attributes, "_modules": holder.modules}
+            if name in ("__dict__", "_modules") and run.is_in_script:
+                run.changes.changed_at[id(holder)] = run.changes.tick()
             found = own[name] if name in own else holder.find(name)
             return _missing_member(holder, name) if found is MISSING else found
         case Super(instance, after):
@@ -93,6 +97,8 @@ def assign(run: Run, holder: Any, name: Any, value: Any) -> None:
         raise FileError(
             f"its code replaces {holder.name}.{name}, so PyTorch's own layers cannot be relied on."
         )
+    elif isinstance(holder, Unknown) and run.is_in_script and re.match(OF_A_MODEL, run.place.expression):
+        run.unknown_changes[name] = Unknown("may change the model", run.place)
     elif isinstance(holder, TENSORS) and name != "requires_grad":
         tensors.spoil(run, holder, Unfollowed(Unknown("changes a tensor in place", run.place)))
 
@@ -138,11 +144,13 @@ def _isinstance(run: Run, value: Any, kinds: Any) -> bool:
         and not isinstance(value, Unknown)
     ):
         return isinstance(value, abstract)
+    if isinstance(kinds, Library) and kinds.name.endswith(".Callable"):
+        return bool(python.FUNCTIONS["callable"](run, value))
     if isinstance(kinds, tuple):
         return any(_isinstance(run, value, each) for each in kinds)
     if isinstance(value, Unknown):
-        # The guesses for an open argument are numbers and lists.
-        value.stop(None if any(kinds is run.names.get(name) for name in ("int", "list", "tuple")) else "text")
+        is_guessed = any(kinds is run.names.get(name) for name in ("int", "list", "tuple"))
+        value.stop("text" if isinstance(value, Argument) and not is_guessed else None)
     if isinstance(kinds, Class):
         return isinstance(value, Instance) and kinds in value.kind.lineage
     types = {"type": Class, "torch.Tensor": TENSORS, "torch.nn.Parameter": Parameter}

@@ -14,6 +14,14 @@ HOOKS_BEFORE, HOOKS_AFTER = "hooks before", "hooks after"  # attributes that no 
 IDLE_METHODS = ("to", "cuda", "cpu", "float", "double", "requires_grad_", "zero_grad", "share_memory")
 
 
+class StateDict(Unknown):
+    """Only whose it is is known."""
+
+    def __init__(self, module: Instance) -> None:
+        super().__init__("depends on trained weights")
+        self.module, self.effect = module, Unknown(self.why)
+
+
 def _call(module: Instance, /, *arguments: Any, **keywords: Any) -> Any:
     run = module.run
     if not run.is_tracing:
@@ -128,7 +136,7 @@ MODULE = Class(
         "register_buffer": _register_buffer,
         "register_forward_hook": partial(_register_hook, HOOKS_AFTER),
         "register_forward_pre_hook": partial(_register_hook, HOOKS_BEFORE),
-        "state_dict": lambda module, **_: module,  # so that torch.save is seen to save it
+        "state_dict": lambda module, **_: StateDict(module),
         "save_hyperparameters": _save_hyperparameters,
     },
 )

@@ -101,7 +101,7 @@ def compare(run: Run, kind: type, left: Any, right: Any) -> Any:
         return _contains(run, right, left) == (kind is ast.In)
     for one, other in (left, right), (right, left):
         if isinstance(one, Unknown):
-            if other is None or isinstance(other, (int, float)):
+            if other is None or (isinstance(other, (int, float)) and kind not in (ast.Is, ast.IsNot)):
                 one.effect.rivals.add(other)
                 one.stop()
             one.stop("size" if isinstance(other, Unknown) else "text")
@@ -168,11 +168,14 @@ def item(run: Run, holder: Any, key: Any) -> Any:
     if isinstance(holder, TENSORS):
         return tensors.apply(run, "getitem", holder, key)
     if isinstance(holder, Instance):
-        return call(run, holder.find("__getitem__"), key)
+        return call(run, holder.find("__getitem__"), hashable(run, key) if isinstance(key, tuple) else key)
     if isinstance(holder, Unknown):
         return unknown_member(run, holder, key) if isinstance(key, str) else holder.stop("list")
     if not isinstance(holder, (*SEQUENCES, dict, range)):
         raise Unfollowed("is not followed")
+    if isinstance(key, Unknown) and isinstance(holder, dict) and run.is_in_script:
+        for section in (each for each in holder.values() if isinstance(each, dict)):
+            run.changes.spoil(section, key)  # any of them may be updated next
     found = holder[hashable(run, key) if isinstance(holder, dict) else key]  # type: ignore[index, unused-ignore]
     return bounded(run, found) if isinstance(key, slice) else found
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mlp_eval.weights.code.changes import MISSING
+from mlp_eval.weights.code.operators import hashable
 from mlp_eval.weights.code.run import Run
 from mlp_eval.weights.code.signatures import UNKNOWN_REST
 from mlp_eval.weights.code.values import Class, Decorated, Instance, call
@@ -25,8 +26,9 @@ NAMESPACE = Class(
     "namespace",
     {
         "__getitem__": lambda made, key: made.attributes[key],
+        "__setitem__": Instance.set,
         "__iter__": lambda made: list(made.attributes),
-        "get": lambda made, key, default=None: made.attributes.get(key, default),
+        "get": lambda made, key, default=None: made.attributes.get(hashable(made.run, key), default),
     },
     OBJECT,
 )

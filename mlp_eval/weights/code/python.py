@@ -149,7 +149,7 @@ FUNCTIONS: dict[str, Native] = {
     "print": lambda run, *_, **__: None,
     "callable": _callable,
     "filter": lambda run, test, values: [
-        each for each in items(run, values) if truth(run, call(run, test, each))
+        each for each in items(run, values) if truth(run, each if test is None else call(run, test, each))
     ],
     "functools.reduce": lambda run, function, values, *start: reduce(
         partial(call, run, function), items(run, values), *start

@@ -29,6 +29,7 @@ class Run:
         self.are_settings_arguments = False  # they were saved from the constructor's own, as Lightning does
         self.handed_on: dict[Any, Place] = {}  # classes and functions that unknown code may call, and where
         self.unknown_keywords: dict[str, Place] = {}  # those of calls to what may be any class
+        self.unknown_changes: dict[str, Unknown] = {}  # attributes that are set on what may be any model
         self.unknown_save: Place | None = None  # where something is saved that may be any model
         self.constructors = 0  # how many are under way
         self.is_tracing = False

@@ -15,6 +15,7 @@ class Scope:
     def __init__(self, run: Run, source: Source, parent: "Scope | None", function: Any = None) -> None:
         self.run, self.source, self.parent, self.function = run, source, parent, function
         self.variables: Variables = run.changes.made(Variables())
+        self.variables.are_global = parent is None
         self.outer_names: dict[str, Scope] = {}  # declared global or nonlocal
         self.is_class = False
         self.results: list[Any] = []  # what it may return

@@ -43,6 +43,8 @@ def apply(run: Run, name: str, /, *arguments: Any, **keywords: Any) -> Any:
     with changing(run, first, is_in_place or keywords.get("inplace") is True, str(run.place)):
         if UNKNOWN_REST in keywords:
             raise Unfollowed(keywords[UNKNOWN_REST])
+        if keywords.get("requires_grad") is True:
+            raise Unfollowed("is trained, but is no parameter, and so is not among the saved weights")
         if "out" in keywords:
             spoil(run, keywords["out"], Unfollowed(Unknown("writes into a tensor", run.place)))
         if is_in_place and not isinstance(first, Traced):

@@ -20,7 +20,7 @@ from mlp_eval.weights.code.values import Class, Function, call
 from mlp_eval.weights.pytorch.unknown import Unknown
 
 # These call any function of the script, or build any class, with arguments from outside it.
-DISPATCHERS = {"Fire", "instantiate", "LightningCLI"}
+DISPATCHERS = {"Fire", "instantiate", "LightningCLI", "globals", "set_params"}
 
 
 class Usages:
@@ -39,7 +39,9 @@ class Usages:
         return kind.descends_from("Module") and kind.member("forward") is not MISSING
 
     def follow_the_rest(self) -> None:
-        builders = self.mentions.leading_to({"Sequential", "Linear", *(each.name for each in self.classes)})
+        builders = self.mentions.leading_to(
+            {"Sequential", "Linear", "cls", *(each.name for each in self.classes)}
+        )
         dispatcher = next((each.place for each in self.mentions.calls if each.name in DISPATCHERS), None)
         self._follow_what_is_handed_on(builders)
         called = {each.name for each in self.mentions.calls}
@@ -56,7 +58,7 @@ class Usages:
             if each.node not in self.run.calls and each.name in own and not self._is_a_modules(each.function):
                 self._follow(each.place, partial(self._evaluate, each))
         for kind in self.classes:
-            if not kind.is_called and (place := dispatcher or self._sign_of_a_call(kind)):
+            if place := dispatcher or (None if kind.is_called else self._sign_of_a_call(kind)):
                 self._call_with_anything(kind, place)
 
     def _is_a_modules(self, node: ast.FunctionDef | None) -> bool:

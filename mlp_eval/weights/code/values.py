@@ -145,7 +145,7 @@ class Instance:
     def find(self, name: str) -> Any:
         self.expect_intact()
         self.read_names.add(name)
-        if name in self.late and self.run.is_tracing:
+        if self.run.is_tracing and name in self.late:
             return self.late[name]
         if name in self.attributes:
             return self.attributes[name]
@@ -153,6 +153,8 @@ class Instance:
         return self.modules.get(name, MISSING) if found is MISSING else found
 
     def set(self, name: str, value: Any, is_child: bool = False) -> None:
+        if not isinstance(name, str):
+            raise Unfollowed(name if isinstance(name, Unknown) else "has a name that is no text")
         held = self.attributes.get(name)
         if isinstance(held, Parameter) and held.is_buffer and not self.run.is_tracing and value is not None:
             return  # it stays a buffer, whose values are the saved ones
