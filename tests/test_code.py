@@ -179,7 +179,7 @@ def test_settings_that_disagree_settle_nothing(saved_settings, script):
 )
 def test_code_without_the_activation_that_the_weights_name_is_refused(checkpoint):
     with pytest.raises(mlp_eval.FileError, match="has no tanh"):
-        load(NET, weights=checkpoint)
+        load(NET + "Net()\nNet()", weights=checkpoint)
 
 
 @pytest.mark.parametrize("script", ["", "Stack(config.hidden)", "Stack([7, 7, 7])"])
@@ -404,6 +404,11 @@ def test_normalize_is_quoted_and_not_applied(cli):
     source = NET + "def loader():\n    return transforms.Normalize((0.25,), (0.75,))"
     asked = cli("evaluate --weights net.pth --data test.csv --code", write(source))
     asked.fails(2, "--scale", "model.py:14 has `transforms.Normalize((0.25,), (0.75,))`")
+
+
+def test_predict_does_not_take_a_regressors_outputs_for_logits():
+    with pytest.raises(mlp_eval.MissingFacts, match="MSELoss"):
+        mlp_eval.predict(load(NET + "loss = nn.MSELoss()"), FEATURES)
 
 
 def test_in_compare_code_that_cannot_be_followed_does_not_give_way_to_a_chain(cli):

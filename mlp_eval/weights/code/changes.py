@@ -135,8 +135,10 @@ class Changes:
             self._doubts.pop()
             self._spoilt = spoilt
             for holder, key, old in trial.writes.values():
-                if key is not WHOLE:
-                    holder.pop(key, None) if old is MISSING else holder.update({key: old})
+                if old is MISSING:
+                    holder.pop(key, None)
+                elif key is not WHOLE:
+                    holder[key] = old
 
     @contextmanager
     def as_of(self, moment: int, charge: Callable[[int], None]) -> Iterator[None]:

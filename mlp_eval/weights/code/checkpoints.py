@@ -63,7 +63,7 @@ def _read(root: object, path: str, selection: Selection, choices: Choices) -> tu
     if unused := listing(sorted(run.stated.keys() - run.taken_settings)):
         raise UsageError(f"--code states {unused}, which {reading.definition.name} does not take here.")
     model = _with_the_rest(reading, tree, scope, own, run.taken_settings)
-    model = cross_checks.with_normalisations(model, usages)
+    model = cross_checks.with_normalisations(cross_checks.with_losses(model, usages), usages)
     return reading, model.noting(part=Fact(saved_part, "option")) if saved_part else model
 
 
@@ -79,7 +79,7 @@ def _readings(
         return whole_modules.readings(saved, selection, part), [scope]
     assert isinstance(saved, dict)
     run.settings = {**saved_settings(run, tree, scope, path), **run.stated}
-    readings = Trial(usages, _tensors(saved), part).readings(candidates(usages, selection))
+    readings: Sequence[Reading] = Trial(usages, _tensors(saved), part).readings(candidates(usages, selection))
     readings = cross_checks.with_same_modules(readings, saved.get("_metadata"))
     own = [(*scope, str(key)) for key, value in saved.items() if isinstance(value, np.ndarray)]
     return readings if run.unknown_save else saved_as(path, readings), own
@@ -139,12 +139,13 @@ def _tensors(state_dict: dict[Any, Any]) -> dict[str, Array]:
 
 def _with_the_rest(reading: Reading, tree: Tree, scope: Path, own: list[Path], taken: set[str]) -> Model:
     """All else in the file counts as it does without the code, but for what the constructor took."""
-    model = with_origin(reading)
-    if not tree.keys() - {(), *own} - {each for each in tree if is_inside(each, (*scope, "_metadata"))}:
+    model, metadata = with_origin(reading), (*scope, "_metadata")
+    if all(is_inside(each, metadata) for each in tree.keys() - {(), *own}):
+        cross_checks.expect_named_activations(reading, tree.get(metadata), [])
         return model
     from mlp_eval.weights.loose.beside import with_entries
     from mlp_eval.weights.loose.topics import entries_beside
 
     entries = [each for each in entries_beside(tree, scope, own) if not taken.intersection(each.path)]
-    cross_checks.expect_named_activations(model, entries)
+    cross_checks.expect_named_activations(reading, tree.get(metadata), entries)
     return with_entries(model, entries)

@@ -1,11 +1,13 @@
 """What the weights file and the rest of the code say of a reading."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mlp_eval.errors import FileError
+from mlp_eval.errors import FileError, listing
 from mlp_eval.model import Model
 from mlp_eval.scaling import scale_question
+from mlp_eval.weights.amounts import output_question
 from mlp_eval.weights.code.fitting import unwrapped
 from mlp_eval.weights.code.readings import Reading
 from mlp_eval.weights.code.usages import Usages
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     from mlp_eval.weights.loose.entries import Entry
 
 MOST_QUOTED = 3
+OF_A_SOFTMAX = {"CrossEntropyLoss", "NLLLoss", "cross_entropy", "nll_loss"}
+OTHER_LOSSES = r"(MSE|L1|SmoothL1|Huber|BCE\w*)Loss|(mse|l1|smooth_l1|huber)_loss|binary_cross_entropy\w*"
+ALWAYS_POSSIBLE = ("identity", "softmax", "log-softmax")  # these leave no step
 # The steps by which an activation may show in a graph, where that is not its name alone.
 FORMS = {
     "gelu": ("gelu", "gelu-tanh"),
@@ -30,63 +35,58 @@ FORMS = {
 }
 
 
-def with_same_modules(readings: list[Reading], metadata: object) -> list[Reading]:
+def with_same_modules(readings: Sequence[Reading], metadata: object) -> Sequence[Reading]:
     """A state_dict lists its modules, even those without weights. That tells like definitions apart."""
-    if not isinstance(metadata, dict):
-        return readings
-    saved = {unwrapped(f"{name}.").rstrip(".") for name in metadata}
-    lacking = {}
-    for at, reading in enumerate(readings):
-        paths = (
-            {unwrapped(f"{path}.").rstrip(".") for path, _ in reading.module.walk()}
-            if reading.module
-            else saved
-        )
-        unknown = {name for name in reading.module.attributes if name in saved} if reading.module else set()
-        lacking[at] = saved - paths - unknown, paths - saved
-    exact = [readings[at] for at, differences in lacking.items() if not any(differences)]
-    if any(each.model for each in exact):
-        return exact
-    for at, reading in enumerate(readings):
-        for name in sorted(lacking[at][0]) if reading.model and len(readings) == 1 else ():
-            _expect_activation(reading.model, activation_name(name), f"a module called {name}")  # type: ignore[arg-type]
-    return readings
+    saved = _paths(metadata if isinstance(metadata, dict) else ())
+    exact = [each for each in readings if not each.module or _paths(dict(each.module.walk())) == saved]
+    return exact if any(each.model for each in exact) else readings
 
 
-def expect_named_activations(model: Model, entries: Sequence["Entry"]) -> None:
+def _paths(names: Iterable[Any]) -> set[str]:
+    return {unwrapped(f"{name}.").rstrip(".") for name in names}
+
+
+def expect_named_activations(reading: Reading, metadata: object, entries: Sequence["Entry"]) -> None:
     """The code may have changed since the weights were saved with the name of their activation."""
-    for entry in entries:
-        if entry.topic.name == "ACTIVATION" and not isinstance(entry.value, (dict, list)):
-            _expect_activation(model, activation_name(entry.value), f"{entry.value} as its {entry.name}")
-
-
-def _expect_activation(model: Model, name: str | None, sign: str) -> None:
-    operations = {step.operation for step in model.graph.steps} | {
-        "identity",
-        "softmax",
-        "log-softmax",
-        model.output,
+    assert reading.model and reading.module
+    signs = {
+        f"{entry.value} as its {entry.name}": entry.value
+        for entry in entries
+        if entry.topic.name == "ACTIVATION" and not isinstance(entry.value, (dict, list))
     }
-    if name and not operations.intersection(FORMS.get(name, [name])):
-        raise FileError(
-            f"it records {sign}, but the code that fits it has no {name}. Name the code that trained it."
-        )
+    if isinstance(metadata, dict):
+        lacking = _paths(metadata) - _paths(dict(reading.module.walk()))
+        signs |= {f"a module called {name}": name for name in sorted(lacking)}
+    operations = {
+        *ALWAYS_POSSIBLE,
+        reading.model.output,
+        *(step.operation for step in reading.model.graph.steps),
+    }
+    for sign, value in signs.items():
+        if (name := activation_name(value)) and not operations.intersection(FORMS.get(name, [name])):
+            advice = "Name the code that trained it."
+            raise FileError(f"it records {sign}, but the code that fits it has no {name}. {advice}")
+
+
+def with_losses(model: Model, usages: Usages) -> Model:
+    """Bare outputs are taken for a softmax's, unless the script trains only with other losses."""
+    called = {each.name for each in usages.mentions.calls}
+    losses = sorted(name for name in called if re.fullmatch(OTHER_LOSSES, name))
+    if model.output or model.task or not losses or called & OF_A_SOFTMAX:
+        return model
+    return model.asking(output_question(f"its code trains with {listing(losses)}"))
 
 
 def with_normalisations(model: Model, usages: Usages) -> Model:
     """The training script's `transforms.Normalize` is quoted, and ranked. It is never applied unasked."""
+    hints = [earlier.hint] if (earlier := model.question("scale")) else []
+    likely = {}
     found = list(usages.normalisations())[:MOST_QUOTED]
-    if not found:
-        return model
-    quotes = [f"{place} has `{place.expression}`" for place, _ in found]
-    earlier = model.question("scale")
-    question = scale_question("; ".join(filter(None, [earlier and earlier.hint, *quotes])))
-    likely = (
-        ",".join(numbers)
-        for _, given in found
-        if len(numbers := list(filter(None, map(_number, given)))) == 2
-    )
-    return model.asking(question._replace(likely=tuple(dict.fromkeys(likely))))
+    for place, given in found:
+        hints.append(f"{place} has `{place.expression}`")
+        if len(numbers := list(filter(None, map(_number, given)))) == 2:
+            likely[",".join(numbers)] = place
+    return model.asking(scale_question("; ".join(hints))._replace(likely=tuple(likely))) if found else model
 
 
 def _number(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import Any
 
 from mlp_eval.arrays import Array
@@ -83,10 +84,9 @@ def _contents(root: Instance) -> Iterator[tuple[str, Any]]:
             yield path, None
             continue
         # A container that was filled in part may have numbered its layers wrongly.
-        if (
-            cause := next((each for each in module.modules.values() if isinstance(each, Unknown)), None)
-        ) is not None and "0" in module.modules:
-            yield path, cause
+        unknown = [each for each in module.modules.values() if isinstance(each, Unknown)]
+        if unknown and "0" in module.modules:
+            yield path, unknown[0]
         for name, value in module.attributes.items():
             if isinstance(value, (Parameter, Unknown)):
                 yield f"{path}.{name}".lstrip("."), value
@@ -103,10 +103,8 @@ def _fault(name: str, parameter: Parameter, saved: Mapping[str, Array]) -> str |
     expected, shape = parameter.shape, saved[name].shape
     if expected is None:
         return None
-    sizes = [None if isinstance(size, Unknown) else size for size in expected]
-    if len(sizes) == len(shape) and all(
-        size in (None, found) for size, found in zip(sizes, shape, strict=True)
-    ):
+    sizes = ["any" if isinstance(size, Unknown) else size for size in expected]
+    pairs = zip_longest(sizes, shape)
+    if all(found is not None and size in ("any", found) for size, found in pairs):
         return None
-    shown = ", ".join("any" if size is None else str(size) for size in sizes)
-    return f"its {name} has the shape ({shown}), not {shape}"
+    return f"its {name} has the shape ({', '.join(map(str, sizes))}), not {shape}"

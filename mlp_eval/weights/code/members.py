@@ -116,11 +116,18 @@ def assign_item(run: Run, holder: Any, key: Any, value: Any) -> None:
             call(run, holder.find("__setitem__"), key, value)
         elif isinstance(holder, (list, dict)) and isinstance(key, (int, str)):
             run.changes.touch(holder)
-            holder.pop(key) if value is MISSING else holder.__setitem__(key, value)  # type: ignore[arg-type, index]
+            _change_item(holder, key, value)
         else:
             raise Unfollowed(Unknown("is a change in place that is not followed", run.place))
     except Unfollowed as stop:
         tensors.spoil(run, holder, stop)
+
+
+def _change_item(holder: Any, key: int | str, value: Any) -> None:
+    if value is MISSING:
+        del holder[key]
+    else:
+        holder[key] = value
 
 
 def _getattr(run: Run, holder: Any, name: Any, default: Any = MISSING) -> Any:
@@ -138,19 +145,16 @@ def _hasattr(run: Run, holder: Any, name: Any) -> bool:
 
 
 def _isinstance(run: Run, value: Any, kinds: Any) -> bool:
-    if (
-        isinstance(kinds, Library)
-        and (abstract := ABSTRACT.get(kinds.name.rpartition(".")[2]))
-        and not isinstance(value, Unknown)
-    ):
-        return isinstance(value, abstract)
-    if isinstance(kinds, Library) and kinds.name.endswith(".Callable"):
-        return bool(python.FUNCTIONS["callable"](run, value))
     if isinstance(kinds, tuple):
         return any(_isinstance(run, value, each) for each in kinds)
     if isinstance(value, Unknown):
         is_guessed = any(kinds is run.names.get(name) for name in ("int", "list", "tuple"))
         value.stop("text" if isinstance(value, Argument) and not is_guessed else None)
+    abstract = kinds.name.rpartition(".")[2] if isinstance(kinds, Library) else ""
+    if abstract == "Callable":
+        return bool(python.FUNCTIONS["callable"](run, value))
+    if abstract in ABSTRACT:
+        return isinstance(value, ABSTRACT[abstract])
     if isinstance(kinds, Class):
         return isinstance(value, Instance) and kinds in value.kind.lineage
     types = {"type": Class, "torch.Tensor": TENSORS, "torch.nn.Parameter": Parameter}

@@ -4,6 +4,7 @@ import ast
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from mlp_eval.errors import FileError
@@ -47,11 +48,11 @@ class Project:
                 continue
             holder = self._module(scope.source, node.module or "", node.level)
             if alias.name != "*":
-                value = attempt(scope, alias, lambda: self._member(scope.source, node, holder, alias.name))  # noqa: B023
+                value = attempt(scope, alias, partial(self._member, scope.source, node, holder, alias.name))
                 scope.assign(alias.asname or alias.name, value)
             elif isinstance(holder, Scope):
-                for name, value in holder.variables.items():
-                    scope.assign(name, value) if not name.startswith("_") else None
+                for name in [name for name in holder.variables if not name.startswith("_")]:
+                    scope.assign(name, holder.variables[name])
             elif node.module and node.module.partition(".")[0] in LIBRARIES:
                 scope.assign(STARS, (node.module, *scope.variables.get(STARS, ())))
 

@@ -38,17 +38,17 @@ def saved_settings(run: Run, tree: Tree, scope: Path, weights_path: str) -> dict
 
 
 def _pairs(section: object, state_dict: object, depth: int) -> list[tuple[str, Any]]:
-    inner, own = [], []
+    pairs = []
     for key, value in children(section):
         name = str(key)
         if value is state_dict or name == "_metadata" or (section is state_dict and hasattr(value, "shape")):
             continue
         if isinstance(next(children(value), (0,))[0], str):
             is_section = depth and re.search(SECTIONS, name)
-            inner += _pairs(value, state_dict, depth - 1) if is_section else []
+            pairs += _pairs(value, state_dict, depth - 1) if is_section else []
         else:
-            own.append((name, value))
-    return inner + own
+            pairs.append((name, value))
+    return pairs
 
 
 def _read_json(path: str) -> object:
