@@ -364,6 +364,11 @@ def test_the_work_is_bounded(script, monkeypatch):
         load(NET + script)
 
 
+def test_an_expression_that_nests_too_deeply_is_refused():
+    with pytest.raises(mlp_eval.FileError, match="too deeply"):
+        load(NET + "x = " + "1+" * 400_000 + "1")
+
+
 def test_a_file_that_is_no_python_is_named(cli):
     cli("convert-weights net.pth --code", write("class Net(:")).fails(1, "model.py", "line 4 is not valid")
 

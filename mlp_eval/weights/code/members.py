@@ -157,11 +157,11 @@ def _isinstance(run: Run, value: Any, kinds: Any) -> bool:
         return isinstance(value, ABSTRACT[abstract])
     if isinstance(kinds, Class):
         return isinstance(value, Instance) and kinds in value.kind.lineage
-    types = {"type": Class, "torch.Tensor": TENSORS, "torch.nn.Parameter": Parameter}
+    types: dict[str, Any] = {"type": Class, "torch.Tensor": TENSORS, "torch.nn.Parameter": Parameter}
     types |= {each.__name__: each for each in (int, float, str, bool, list, tuple, dict)}
     for name, kind in types.items():
         if run.names.get(name, MISSING) is kinds:
-            return isinstance(value, kind)  # type: ignore[arg-type]
+            return isinstance(value, kind)
     raise Unfollowed("is not followed")
 
 

@@ -176,7 +176,7 @@ def item(run: Run, holder: Any, key: Any) -> Any:
     if isinstance(key, Unknown) and isinstance(holder, dict) and run.is_in_script:
         for section in (each for each in holder.values() if isinstance(each, dict)):
             run.changes.spoil(section, key)  # any of them may be updated next
-    found = holder[hashable(run, key) if isinstance(holder, dict) else key]  # type: ignore[index, unused-ignore]
+    found = operator.getitem(holder, hashable(run, key) if isinstance(holder, dict) else key)
     return bounded(run, found) if isinstance(key, slice) else found
 
 

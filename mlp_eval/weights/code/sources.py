@@ -22,6 +22,7 @@ RUNNING_MAGIC = r"(?m)^([ \t]*)%(time|timeit)[ \t]+"
 NOT_PYTHON = (
     r"(?m)^([ \t]*)(%%?[a-zA-Z].*|!(?!=).*|\?.*|[\w.]+\?\??|\w+ ?= ?[!%].*|print [^(=].*|pip install .*)$"
 )
+MOST_OPERATORS = 20_000  # in one statement
 LONGEST_EXPRESSION = 70
 
 
@@ -105,8 +106,24 @@ def without_warnings(text: str) -> str:
 def _statements(text: str) -> list[ast.stmt]:
     text = without_warnings(text.replace("\r\n", "\n").replace("\0", ""))
     try:
+        if sys.version_info < (3, 11) and len(text) > MOST_OPERATORS:
+            _expect_short_statements(text)
         with suppress(SyntaxError):
             return ast.parse(text).body
         return ast.parse(re.sub(NOT_PYTHON, r"\1pass", re.sub(RUNNING_MAGIC, r"\1", text))).body
     except (RecursionError, MemoryError):
         raise FileError("it nests its expressions too deeply.") from None
+
+
+def _expect_short_statements(text: str) -> None:
+    """Where later releases raise this error, Python 3.10 crashes."""
+    import io
+    import tokenize
+
+    operators = 0
+    with suppress(tokenize.TokenError, SyntaxError):  # which the parser explains
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            is_operator = token.type == tokenize.OP and token.string != ","
+            operators = 0 if token.type == tokenize.NEWLINE else operators + is_operator
+            if operators > MOST_OPERATORS:
+                raise RecursionError

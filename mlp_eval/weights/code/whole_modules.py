@@ -39,8 +39,8 @@ def readings(root: Record, selection: Selection, part: str | None) -> list[Readi
     ]
     selection.expect_found(verdicts)
     found = [each for each in verdicts if isinstance(each, Reading)]
-    if verdicts and not found:
-        raise FileError(f"it does not fit the code: {verdicts[0].reason}.")  # type: ignore[union-attr]
+    if not found and (mismatch := next((each for each in verdicts if isinstance(each, Mismatch)), None)):
+        raise FileError(f"it does not fit the code: {mismatch.reason}.")
     return found
 
 

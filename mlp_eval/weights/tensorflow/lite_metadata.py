@@ -7,8 +7,8 @@ name are in a zip archive at the end of the model's.
 from collections.abc import Sequence
 from typing import Any
 
-from flatbuffers.number_types import Float32Flags  # type: ignore[import-untyped]
-from flatbuffers.table import Table  # type: ignore[import-untyped]
+from flatbuffers.number_types import Float32Flags
+from flatbuffers.table import Table
 
 from mlp_eval.errors import FileError, listing
 from mlp_eval.files import limits
