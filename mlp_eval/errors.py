@@ -32,7 +32,10 @@ class Question(NamedTuple):
     values: str
     hint: str = ""  # what was seen that bears on the answer
     likely: tuple[str, ...] = ()  # answers that are worth ranking
-    files: tuple[str, ...] = ()  # saved transformers beside the model that may answer it, in a likely order
+    files: tuple[str, ...] = ()  # files beside the model that may answer it, in a likely order
+    words: tuple[
+        str, ...
+    ] = ()  # for the command that is offered, if the option with a placeholder will not do
 
 
 class Candidate(NamedTuple):

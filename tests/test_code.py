@@ -142,7 +142,7 @@ def test_the_call_that_builds_the_model_wins_over_the_default(script):
     ],
 )
 def test_an_activation_that_the_code_leaves_open_is_asked_for(script):
-    with pytest.raises(mlp_eval.MissingFacts, match=r"model.py:Net\(act=...\)"):
+    with pytest.raises(mlp_eval.MissingFacts, match=r"model.py:Net\(act=VALUE\)"):
         load(NET + script)
     assert_computes(load(NET + script, ":Net(act='tanh')"), "tanh")
 
@@ -349,6 +349,7 @@ def test_nothing_of_the_file_is_run():
         "x = torch.ones(10**6, 10**6)",
         "def again():\n    again()\nagain()",
         "while True:\n    pass",
+        "def stray():\n    break\nstray()",
     ],
 )
 def test_a_vast_value_or_an_endless_loop_is_passed_over(script):
@@ -411,9 +412,34 @@ def test_normalize_is_quoted_and_not_applied(cli):
     asked.fails(2, "--scale", "model.py:14 has `transforms.Normalize((0.25,), (0.75,))`")
 
 
-def test_predict_does_not_take_a_regressors_outputs_for_logits():
-    with pytest.raises(mlp_eval.MissingFacts, match="MSELoss"):
-        mlp_eval.predict(load(NET + "loss = nn.MSELoss()"), FEATURES)
+@pytest.mark.parametrize("place", ["model.py", "train.py"])
+def test_predict_does_not_take_a_regressors_outputs_for_logits(cli, place):
+    write(NET)
+    write(NET + "loss = nn.MSELoss()", place)
+    np.save("rows.npy", FEATURES)
+    asked = cli("predict rows.npy --weights net.pth --code model.py --scale none")
+    asked.fails(2, "a loss for amounts")
+    assert pasted(asked)[-1] == "--regression"
+
+
+def test_the_offer_is_the_file_that_fits_best_anywhere_in_the_project(cli):
+    Path("README.md").touch()
+    Path("src/nets").mkdir(parents=True)
+    write(NET + "Net(hidden=9)", "app.py")
+    write(NET + "Net(act='tanh')", "src/nets/train.py")
+    write_table()
+    asked = cli("evaluate --weights net.pth --data test.csv --format json")
+    assert Path(pasted(asked)[-1]) == Path("src/nets/train.py")
+    assert cli(pasted(asked)).json["accuracy"] == 1
+
+
+def test_a_name_that_only_one_choice_of_layers_fits_is_not_asked_for():
+    choice = (
+        "\n        self.norm = nn.LayerNorm(5) if act == 'normed' else None\n        self.act = nn.Tanh()"
+    )
+    source = NET.replace('\n        self.act = {"relu": nn.ReLU, "tanh": nn.Tanh}[act]()', choice)
+    source = source.replace("        return", "        x = self.norm(x) if self.norm else x\n        return")
+    assert_computes(load(source + "Net(act=arguments.act)"), "tanh")
 
 
 def test_in_compare_code_that_cannot_be_followed_does_not_give_way_to_a_chain(cli):

@@ -153,6 +153,13 @@ def test_two_nameless_files_may_be_one_layer_or_two():
         loaded(written({"layer1": LAYERS[0][0], "layer2": np.full((7, 1), 0.5)}))
 
 
+def test_a_bias_that_was_not_named_is_not_taken_for_zero():
+    for name, values in named(LAYERS).items():
+        np.save(f"{name}.npy", values)
+    with pytest.raises(mlp_eval.UsageError, match=r"b2\.npy fits a layer"):
+        mlp_eval.load_model([f"{name}.npy" for name in named(LAYERS) if name != "b2"], activation="tanh")
+
+
 def test_a_folder_with_one_model_is_that_file(cli):
     Path("net").mkdir()
     clutter()

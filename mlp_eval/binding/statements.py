@@ -125,7 +125,8 @@ def with_known_facts(model: Model) -> Model:
 
 
 def _contradiction(model: Model, option: str, stated: str, recorded: str) -> NoReturn:
-    raise UsageError(f"--{option} is {stated}, but {model.source} records {recorded}. Leave out --{option}.")
+    source = f"the code of {model.source}" if "code" in model.facts else model.source
+    raise UsageError(f"--{option} is {stated}, but {source} records {recorded}. Leave out --{option}.")
 
 
 def _with_activation(model: Model, names: list[str], origin: str) -> Model:

@@ -22,7 +22,6 @@ PLACEHOLDERS = {
     "image-shape": "H,W",
     "preprocess-target": "SCALER",
 }
-INSTEAD_OF_FILES = {"preprocess": "scale", "code": "activation"}
 MNIST_CHANCE = 0.2  # twice what guessing among ten digits gets
 
 
@@ -48,10 +47,11 @@ def ranking(missing: MissingFacts, is_split: bool = False) -> str:
 
 
 def advice(missing: MissingFacts, arguments: list[str]) -> str:
-    typed = [each for each in missing.questions if not each.files]
+    typed = [each for each in missing.questions if not (each.files or each.words)]
     answers = {each.option: PLACEHOLDERS.get(each.option, each.option.upper()) for each in typed}
     answers |= missing.candidates[0].answers if missing.candidates else {}
     files = [word for each in missing.questions for path in each.files for word in (f"--{each.option}", path)]
+    words = [word for each in missing.questions for word in each.words]
     replaced_by_code = TOLD_BY_CODE if any(each.option == "code" for each in missing.questions) else ()
     is_split = any(each.partition("=")[0] == "--test-size" for each in arguments)
     # A mirror's address may hold a password.
@@ -63,10 +63,12 @@ def advice(missing: MissingFacts, arguments: list[str]) -> str:
             *_without({*answers, *replaced_by_code} - {"code"}, arguments[:end]),
             *_flags(answers, is_split),
             *files,
+            *words,
             *arguments[end:],
         ]
     )
-    lead = "Fill in the capitals, and run:" if any(map(str.isupper, answers.values())) else "If so, run:"
+    has_capitals = any(map(str.isupper, answers.values())) or any("=VALUE" in word for word in words)
+    lead = "Fill in the capitals, and run:" if has_capitals else "If so, run:"
     if missing.candidates:
         lead = "If it was trained with the first, run:"
     text = f"{ranking(missing, is_split)}\n{lead}\n  {command}"
@@ -120,8 +122,11 @@ def _answer(question: Question) -> tuple[str, object]:
     option, files = question.option, question.files
     if files and click.confirm(f"--{option} {', '.join(files)}", default=None, err=True):
         return option.replace("-", "_"), files[0] if option == "preprocess-target" else files
-    option = INSTEAD_OF_FILES.get(option, option) if files else option
-    text = click.prompt(f"--{option}", err=True).strip()
+    option = "scale" if option == "preprocess" else option
+    asked = "--code or --activation" if option == "code" and files else f"--{option}"
+    text = click.prompt(asked, err=True).strip()
+    if option == "code":
+        return ("code", text.strip('"')) if re.search(r"(?i)\.(py|ipynb)", text) else ("activation", text)
     if option == "output-activation" and text.lstrip("-") == "regression":
         return "regression", True
     return option.replace("-", "_"), text

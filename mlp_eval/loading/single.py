@@ -48,25 +48,32 @@ def open_model(paths: str | Sequence[str], options: ModelOptions) -> Model:
     """The model with all that is stated or known of it. It may still have open questions."""
     try:
         model = _open(paths, options)
-    except FileError:
-        if offered := _with_code_beside(paths, options):
+    except (FileError, MissingFacts) as stop:
+        is_about_layers = not isinstance(stop, MissingFacts) or stop.questions[0].option != "part"
+        if is_about_layers and (offered := _with_code_beside(paths, options, is_readable_alone=False)):
             return offered
         raise
     is_structure_open = any(map(model.question, TOLD_BY_CODE))
-    return (is_structure_open and _with_code_beside(model.source, options)) or model
+    return (is_structure_open and _with_code_beside(model.source, options, is_readable_alone=True)) or model
 
 
-def _with_code_beside(paths: str | Sequence[str], options: ModelOptions) -> Model | None:
+def _with_code_beside(
+    paths: str | Sequence[str], options: ModelOptions, is_readable_alone: bool
+) -> Model | None:
     """The model as that code has it, so that its other facts are asked too. It never runs unconfirmed."""
     path, *more = [paths] if isinstance(paths, str) else paths
     if more or options.choices.code or not (question := code_beside(path, options.choices)):
         return None
+    if not is_readable_alone:
+        question = question._replace(values="a .py or .ipynb file; --activation alone cannot describe it")
     statements = options.statements._replace(**dict.fromkeys(TOLD_BY_CODE))
     try:
         return _open(path, ModelOptions(options.choices._replace(code=question.files), statements)).asking(
             question
         )
-    except (FileError, UsageError):
+    except (FileError, UsageError) as stop:
+        if isinstance(stop, FileError) and not is_readable_alone:
+            return None  # as for a convolution, which the first error names
         raise MissingFacts(path, [question]) from None
 
 

@@ -94,7 +94,7 @@ class Trial:
         for opens_sizes in False, True:
             readings = [reading for each in found for reading in self._try(each, opens_sizes)]
             if readings:
-                return readings
+                return [each._replace(has_other_sizes=opens_sizes) for each in readings]
         (reason, _), nearest = max(self.mismatches, key=lambda pair: pair[0].likeness)
         raise OtherModelsCode(
             f"no model in the code fits it. The nearest is {nearest.name} ({nearest.place}), but {reason}."

@@ -37,11 +37,16 @@ OF_ARITHMETIC = r"temp|scale|slope|alpha|gain|act"
 
 
 def read(root: object, path: str, choices: Choices) -> Model:
+    return read_with_origin(root, path, choices)[1]
+
+
+def read_with_origin(root: object, path: str, choices: Choices) -> tuple[Reading | None, Model]:
+    """There is no reading for a model that needs no code."""
     selection = Selection(choices.code or ())
     reading, model = _read(root, path, selection, choices)
     if reading and "(" not in selection.text and _has_settings(reading):
         _expect_no_other_call(reading, selection, root, path, choices)
-    return model
+    return reading, model
 
 
 def _read(root: object, path: str, selection: Selection, choices: Choices) -> tuple[Reading | None, Model]:
@@ -63,7 +68,9 @@ def _read(root: object, path: str, selection: Selection, choices: Choices) -> tu
     if unused := listing(sorted(run.stated.keys() - run.taken_settings)):
         raise UsageError(f"--code states {unused}, which {reading.definition.name} does not take here.")
     model = _with_the_rest(reading, tree, scope, own, run.taken_settings)
-    model = cross_checks.with_normalisations(cross_checks.with_losses(model, usages), usages)
+    model = cross_checks.with_normalisations(
+        cross_checks.with_losses(model, usages, [*selection.paths, path]), usages
+    )
     return reading, model.noting(part=Fact(saved_part, "option")) if saved_part else model
 
 

@@ -4,21 +4,26 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mlp_eval.errors import FileError, listing
+from mlp_eval.errors import OtherModelsCode
+from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.scaling import scale_question
 from mlp_eval.weights.amounts import output_question
 from mlp_eval.weights.code.fitting import unwrapped
 from mlp_eval.weights.code.readings import Reading
 from mlp_eval.weights.code.usages import Usages
+from mlp_eval.weights.code_neighbours import mentioning
 from mlp_eval.weights.loose.spellings import activation_name
 
 if TYPE_CHECKING:
     from mlp_eval.weights.loose.entries import Entry
 
 MOST_QUOTED = 3
-OF_A_SOFTMAX = {"CrossEntropyLoss", "NLLLoss", "cross_entropy", "nll_loss"}
-OTHER_LOSSES = r"(MSE|L1|SmoothL1|Huber|BCE\w*)Loss|(mse|l1|smooth_l1|huber)_loss|binary_cross_entropy\w*"
+LOSSES = {
+    "a softmax": r"\b(CrossEntropyLoss|NLLLoss|cross_entropy|nll_loss)\b",
+    "sigmoids": r"\b(BCE\w*Loss|binary_cross_entropy)",
+    "amounts": r"\b((MSE|L1|SmoothL1|Huber)Loss|(mse|l1|smooth_l1|huber)_loss)\b",
+}
 ALWAYS_POSSIBLE = ("identity", "softmax", "log-softmax")  # these leave no step
 # The steps by which an activation may show in a graph, where that is not its name alone.
 FORMS = {
@@ -65,16 +70,23 @@ def expect_named_activations(reading: Reading, metadata: object, entries: Sequen
     for sign, value in signs.items():
         if (name := activation_name(value)) and not operations.intersection(FORMS.get(name, [name])):
             advice = "Name the code that trained it."
-            raise FileError(f"it records {sign}, but the code that fits it has no {name}. {advice}")
+            raise OtherModelsCode(f"it records {sign}, but the code that fits it has no {name}. {advice}")
 
 
-def with_losses(model: Model, usages: Usages) -> Model:
-    """Bare outputs are taken for a softmax's, unless the script trains only with other losses."""
-    called = {each.name for each in usages.mentions.calls}
-    losses = sorted(name for name in called if re.fullmatch(OTHER_LOSSES, name))
-    if model.output or model.task or not losses or called & OF_A_SOFTMAX:
+def with_losses(model: Model, usages: Usages, near: Sequence[str]) -> Model:
+    """Bare outputs are taken for a softmax's, unless the code trains only with other losses."""
+    if model.output or model.task:
         return model
-    return model.asking(output_question(f"its code trains with {listing(losses)}"))
+    called = " ".join(each.name for each in usages.mentions.calls)
+    used = [kind for kind, pattern in LOSSES.items() if re.search(pattern, called)]
+    if not used and model.output_width > 1:  # model.py leaves the loss to the train.py nearby
+        used = [kind for kind, pattern in LOSSES.items() if mentioning(pattern, near)]
+    if used == ["sigmoids"] and model.output_width == 1:
+        return model._replace(output="sigmoid").noting(output_activation=Fact("sigmoid", "its code's loss"))
+    if not used or "a softmax" in used:
+        return model
+    question = output_question(f"its code trains with a loss for {' or '.join(used)}")
+    return model.asking(question._replace(words=("--regression",) if used == ["amounts"] else ()))
 
 
 def with_normalisations(model: Model, usages: Usages) -> Model:

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlp_eval.weights.code import calls, plain_classes
 from mlp_eval.weights.code.changes import same
-from mlp_eval.weights.code.endings import NEXT, Endings, Execute
+from mlp_eval.weights.code.endings import NEXT, RETURN, Endings, Execute
 from mlp_eval.weights.code.expressions import attempt, evaluate
 from mlp_eval.weights.code.module_class import MODULE
 from mlp_eval.weights.code.scopes import Scope
@@ -22,7 +22,7 @@ def _result(execute: Execute, node: ast.FunctionDef, scope: Scope) -> Any:
         return scope.error
     if scope.yielded is not None and not any(isinstance(each, Unknown) for each in scope.results):
         return scope.yielded
-    first, *others = scope.results + [None] * bool(endings & NEXT)
+    first, *others = scope.results + [None] * (endings != RETURN)
     return first if all(same(first, other) for other in others) else scope.doubt
 
 

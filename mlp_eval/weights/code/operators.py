@@ -101,7 +101,10 @@ def compare(run: Run, kind: type, left: Any, right: Any) -> Any:
         return _contains(run, right, left) == (kind is ast.In)
     for one, other in (left, right), (right, left):
         if isinstance(one, Unknown):
-            if other is None or (isinstance(other, (int, float)) and kind not in (ast.Is, ast.IsNot)):
+            is_plain = isinstance(other, (int, float)) or (
+                isinstance(other, str) and isinstance(one, Argument)
+            )
+            if other is None or (is_plain and kind not in (ast.Is, ast.IsNot)):
                 one.effect.rivals.add(other)
                 one.stop()
             one.stop("size" if isinstance(other, Unknown) else "text")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mlp_eval.errors import OtherModelsCode
 from mlp_eval.files.records import Record
 from mlp_eval.weights.code import libraries, plain_classes
 from mlp_eval.weights.code.changes import MISSING
@@ -104,7 +105,9 @@ class Revival:
         if kind.endswith("Loss") or module.record.name.startswith("torchmetrics."):
             return SCORER
         if module.is_authors:
-            refuse(module.title, "is a class that the code does not define (name its file with --code too)")
+            raise OtherModelsCode(
+                f"the code does not define its class {kind}. Name that file with --code too."
+            )
         refuse(module.title)
 
     def _parameter(self, value: Any, name: str) -> Any:

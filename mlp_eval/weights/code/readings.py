@@ -30,6 +30,7 @@ class Reading(NamedTuple):
     model: Model | None
     module: Instance | None = None
     failure: Any = None
+    has_other_sizes: bool = False  # than its call states
 
     def is_same_as(self, other: "Reading") -> bool:
         ours, theirs = self.model, other.model

@@ -71,13 +71,15 @@ class Variants:
             "list": [[any_size] * count for count in range(self.layers + 2)],
             "size": self.sizes,
             "text": [],
-            None: self._numbers(unknown.rivals),
+            None: self._around(unknown.rivals),
         }
         return by_use[unknown.use] + [None] * (None in unknown.rivals and unknown.use != "text")
 
-    def _numbers(self, rivals: set[float | None]) -> list[float]:
-        """One on each side of every test. Two besides 0 show whether the value itself counts."""
-        tested = sorted(each for each in rivals if each is not None)
+    def _around(self, rivals: set[float | str | None]) -> list[Any]:
+        """One on each side of every test. Two numbers besides show whether the value itself counts."""
+        if names := sorted(each for each in rivals if isinstance(each, str)):
+            return [*names, "any other text"]
+        tested = sorted(each for each in rivals if isinstance(each, (int, float)))
         around = [each + step for each in tested for step in (-1, 0, 1)]
         between = [(low + high) / 2 for low, high in pairwise(tested)]
         return list(dict.fromkeys([1, 2, *around, *between, *(self.sizes if any(tested) else ())]))

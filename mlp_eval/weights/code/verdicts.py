@@ -13,6 +13,10 @@ from mlp_eval.weights.pytorch.unknown import Unknown
 MOST_LISTED = 12
 
 
+class UnfollowedCode(FileError):
+    """It has a place for each tensor, but what it computes cannot be told."""
+
+
 def saved_as(path: str, readings: Sequence[Reading]) -> Sequence[Reading]:
     """Those that the script may have saved under this file's name, if it surely saves one so."""
     name = os.path.basename(path)
@@ -45,29 +49,38 @@ def _ask_which(definitions: Sequence[Definition]) -> NoReturn:
         options.append(
             f"{place.source.path}:{name}" if names.count(name) == 1 else f"{line.source.path}:{line.line}"
         )
-    values = " or ".join(list(dict.fromkeys(options))[:MOST_LISTED])
-    if len(set(options)) < len(options):  # one line builds several
-        values = _how_to_state(definitions[0], "ARGUMENT")
     about = "which definition is meant, since several fit the weights and they differ"
-    raise MissingFacts("", [Question("code", about, values)])
+    if len(set(options)) < len(options):  # one line builds several
+        raise MissingFacts("", [_asking_for(definitions[0], "ARGUMENT", about, "")])
+    raise MissingFacts("", [Question("code", about, " or ".join(options[:MOST_LISTED]))])
 
 
-def _how_to_state(definition: Definition, argument: str) -> str:
-    return f'state its value, as in "{definition.place.source.path}:{definition.name}({argument}=...)"'
+def _asking_for(definition: Definition, argument: str, about: str, hint: str) -> Question:
+    call = f"{definition.place.source.path}:{definition.name}({argument}=VALUE)"
+    return Question(
+        "code",
+        about,
+        f"{call}, with the value as in Python: 'relu', 0.2 or True",
+        hint,
+        words=("--code", call),
+    )
 
 
 def stop_at(failure: Unknown, definition: Definition | None = None) -> NoReturn:
     place: Any = failure.place or (definition and definition.place)
     cause = f"{place}: `{place.expression}` {failure.why}" if place else f"its code {failure.why}"
     if not (definition and failure.argument):
-        raise FileError(f"{cause}, so this model cannot be evaluated.")
+        raise UnfollowedCode(f"{cause}, so this model cannot be evaluated.")
     key = failure.argument.rpartition(".")[2].partition("[")[0]
     about = f"the argument {key} of {definition.name}, which the code does not settle"
     hint = f"see `{place.expression}` at {place}"
-    raise MissingFacts("", [Question("code", about, _how_to_state(definition, key), hint)])
+    raise MissingFacts("", [_asking_for(definition, key, about, hint)])
 
 
 def with_origin(reading: Reading) -> Model:
-    name, place, call, _ = reading.definition
-    assert reading.model
-    return reading.model.noting(code=Fact(f"{name}, as built at {call}" if call else name, str(place)))
+    (name, place, call, _), model = reading.definition, reading.model
+    assert model
+    how = f", as built at {call}" + " but with other sizes" * reading.has_other_sizes if call else ""
+    if model.output:
+        model = model.noting(output_activation=Fact(model.output, str(place)))
+    return model.noting(code=Fact(name + how, str(place)))

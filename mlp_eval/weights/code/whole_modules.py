@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 from typing import Any
 
-from mlp_eval.errors import FileError
+from mlp_eval.errors import FileError, OtherModelsCode
 from mlp_eval.files.records import Record
 from mlp_eval.weights.author_notes import with_notes
 from mlp_eval.weights.code.pickled import Revival
@@ -40,7 +40,7 @@ def readings(root: Record, selection: Selection, part: str | None) -> list[Readi
     selection.expect_found(verdicts)
     found = [each for each in verdicts if isinstance(each, Reading)]
     if not found and (mismatch := next((each for each in verdicts if isinstance(each, Mismatch)), None)):
-        raise FileError(f"it does not fit the code: {mismatch.reason}.")
+        raise OtherModelsCode(f"it does not fit the code: {mismatch.reason}.")
     return found
 
 

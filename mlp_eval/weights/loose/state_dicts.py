@@ -89,6 +89,8 @@ def with_modules(model: Model, metadata: object) -> Model:
             ",".join("identity" if each else name for each in are_adjacent) for name in COMMON_ACTIVATIONS
         ]
         model = model.asking(activation_question(f"no module follows layer {layer}", likely))
+    if question := model.question("activation"):
+        model = model.asking(question._replace(values=f"{question.values}; or name its code with --code"))
     following = _next_in_sequence(model.graph.steps[-1].name.removesuffix(".weight"))
     if not following or not isinstance(metadata, dict) or following not in metadata:
         return model

@@ -14,7 +14,7 @@ class Unknown:
         self.place = place  # of that expression, once it is known
         self.argument = argument  # which one of the model's constructor it stands for, if any
         self.use: Use | None = None  # what the code first took it for
-        self.rivals: set[float | None] = set()  # the constants that it was compared with
+        self.rivals: set[float | str | None] = set()  # the constants that it was compared with
         self.is_misfit = False
         self.name = ""  # if it is a library's dotted name
         self.effect = self  # what stands for all that is computed from it

@@ -8,7 +8,7 @@ from mlp_eval.errors import FileError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.model import Model
 from mlp_eval.weights.choices import Choices
-from mlp_eval.weights.loose.naming import is_vector
+from mlp_eval.weights.loose.naming import is_vector, role_of
 from mlp_eval.weights.loose.tree import read_tree
 from mlp_eval.weights.several.pieces import Piece, has_labels, models_without_biases
 
@@ -33,7 +33,22 @@ def from_files(pieces: list[Piece], choices: Choices) -> Model:
     for piece in pieces if any(piece.is_named for piece in pieces) else ():
         if not (piece.is_named or piece.is_about_inputs):
             raise FileError(f"the name of {piece.name} does not tell its place in the model. {RENAME}")
+    _expect_no_bias_left_out(model, pieces)
     return model
+
+
+def _expect_no_bias_left_out(model: Model, pieces: list[Piece]) -> None:
+    """A layer without its bias scores nearly as well, so nothing else would show the slip."""
+    biases = [step.parameters["bias"] for step in model.graph.dense_steps]
+    widths = {bias.size for bias in biases if not bias.any()}
+    named = {piece.stem for piece in pieces}
+    for other in pieces[0].siblings() if widths else ():
+        is_bias = (role := role_of(other.stem)) and role[0] == "bias" and other.stem not in named
+        if is_bias and other.array is not None and other.array.size in widths:
+            raise UsageError(
+                f"{other.path} fits a layer that has no bias among the named files. "
+                "Name it with --weights too, or move it away if it is another model's."
+            )
 
 
 def from_folder(named: list[Piece], others: list[Piece], choices: Choices) -> Model:

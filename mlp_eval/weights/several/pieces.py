@@ -42,6 +42,12 @@ class Piece:
         self.name, self.stem = os.path.basename(path), stem_of(path)
         self.family = stem(words(self.stem))  # what layer1 and layer2 have in common
 
+    def siblings(self) -> list["Piece"]:
+        """The files of its type in its folder."""
+        folder, suffix = os.path.dirname(self.path), self.name.removeprefix(self.stem)
+        names = sorted(name for name in os.listdir(folder or os.curdir) if name.endswith(suffix))
+        return [Piece(os.path.join(folder, name), self._read) for name in names]
+
     @cached_property
     def content(self) -> object:
         """A file of one array goes by its own name, whatever the array was called."""
