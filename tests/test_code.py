@@ -187,6 +187,10 @@ def test_sizes_and_depth_may_come_from_the_weights(script):
     assert_computes(load(STACK + script), "tanh")
 
 
+def test_a_size_that_is_a_tensor_comes_from_the_weights():
+    assert_computes(load(NET + "Net(torch.ones(2))"), "relu")
+
+
 def test_a_condition_on_sizes_gets_those_of_the_weights():
     assert_computes(load(STACK + "Stack([8, 4], skips=True)"), "tanh", has_skip=True)
 

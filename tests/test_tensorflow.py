@@ -297,3 +297,8 @@ def test_the_last_steps_tell_amounts_from_probabilities():
 def test_a_graph_model_is_understood_in_full_or_refused(operations, cause):
     with pytest.raises(FileError, match=cause):
         graph_model(FIRST, *operations)
+
+
+def test_a_vast_batch_size_is_refused_before_it_takes_memory():
+    with pytest.raises(FileError, match="past the limit"):
+        graph_model(FIRST, shape=(10**11, 4))

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from mlp_eval.arrays import Array
-from mlp_eval.errors import MissingFacts, MlpEvalError, UsageError, listing
+from mlp_eval.errors import FileError, MissingFacts, MlpEvalError, UsageError, listing
 from mlp_eval.facts import Fact
 from mlp_eval.files.records import Record
 from mlp_eval.model import Model
 from mlp_eval.weights.choices import Choices
 from mlp_eval.weights.code import cross_checks
 from mlp_eval.weights.code.candidates import Trial, candidates
+from mlp_eval.weights.code.expressions import FAULTS
 from mlp_eval.weights.code.fitting import unwrapped
 from mlp_eval.weights.code.readings import Reading
 from mlp_eval.weights.code.selection import Selection
@@ -61,6 +62,8 @@ def _read(root: object, path: str, selection: Selection, choices: Choices) -> tu
         readings, own = _readings(tree, scope, path, selection, usages, choices.part)
     except Unfollowed as stop:
         stop_at(stop.unknown)
+    except FAULTS as fault:  # which must not pass for damage to the weights
+        raise FileError(f"{selection.files} cannot be followed ({type(fault).__name__}).") from fault
     if not readings:
         needless = Fact("not needed, since the model is made of PyTorch's own layers", "file")
         return None, read_tree(root, choices).noting(code=needless)

@@ -103,7 +103,7 @@ def _fault(name: str, parameter: Parameter, saved: Mapping[str, Array]) -> str |
     expected, shape = parameter.shape, saved[name].shape
     if expected is None:
         return None
-    sizes = ["any" if isinstance(size, Unknown) else size for size in expected]
+    sizes = [size if isinstance(size, (int, float)) else "any" for size in expected]
     pairs = zip_longest(sizes, shape)
     if all(found is not None and size in ("any", found) for size, found in pairs):
         return None

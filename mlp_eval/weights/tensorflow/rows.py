@@ -53,6 +53,7 @@ class Batch:
     def of_input(self, shape: tuple[int, ...]) -> Rows:
         width = math.prod(shape) // self.size
         limits.check(width, limits.FEATURES, "inputs")
+        self.spend(self.size)
         return self.by_line(np.arange(self.size), width, shape)
 
     def by_line(self, rows: Array, width: int, shape: tuple[int, ...]) -> Rows:
