@@ -33,9 +33,7 @@ class Question(NamedTuple):
     hint: str = ""  # what was seen that bears on the answer
     likely: tuple[str, ...] = ()  # answers that are worth ranking
     files: tuple[str, ...] = ()  # files beside the model that may answer it, in a likely order
-    words: tuple[
-        str, ...
-    ] = ()  # for the command that is offered, if the option with a placeholder will not do
+    words: tuple[str, ...] = ()  # for the command that is offered, in place of the option
 
 
 class Candidate(NamedTuple):

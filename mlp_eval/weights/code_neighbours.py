@@ -19,15 +19,17 @@ WITHOUT_OWN_CODE = r"[._]|v?env$|node_modules|site-packages|wandb|mlruns|lightni
 
 def mentioning(pattern: str, near: Iterable[str]) -> list[str]:
     """Those whose text has the pattern, nearest first."""
+    return [path for path, text in texts_near(near) if re.search(pattern.encode(), text)]
+
+
+def texts_near(near: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     paths: dict[str, str] = {}
     for folder in dict.fromkeys(os.path.dirname(each) for each in near):
         for path in islice(_code_near(folder), MOST_FILES):
             paths.setdefault(os.path.realpath(path), path)
-    found = []
     for path in paths.values():
         with suppress(OSError), open(path, "rb") as file:
-            found += [path] if re.search(pattern.encode(), file.read(LARGEST_FILE)) else []
-    return found
+            yield path, file.read(LARGEST_FILE)
 
 
 def _code_near(folder: str) -> Iterator[str]:

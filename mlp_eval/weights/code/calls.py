@@ -31,11 +31,9 @@ def named(scope: Scope, name: str) -> Any:
 
 def follow(scope: Scope, callee: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if isinstance(callee, Unknown):
-        return (
-            _super(scope, *arguments)
-            if callee.name == "super"
-            else _unknown(scope, callee, arguments, keywords)
-        )
+        if callee.name == "super":
+            return _super(scope, arguments[0] if arguments else None)
+        _unknown(scope, callee, arguments, keywords)
     if UNKNOWN_REST not in keywords or isinstance(callee, (Function, Class)):
         return call(scope.run, callee, *arguments, **keywords)
     try:
@@ -44,15 +42,14 @@ def follow(scope: Scope, callee: Any, arguments: list[Any], keywords: dict[str, 
         raise Unfollowed(keywords[UNKNOWN_REST]) from None
 
 
-def _super(scope: Scope, after: Any = None, instance: Any = None) -> members.Super:
-    for each in scope.outwards():
-        if (method := each.function) and method.owner:
-            instance = each.variables[method.signature.positional[0]]
+def _super(scope: Scope, after: Any) -> members.Super:
+    for outer in scope.outwards():
+        if (method := outer.function) and method.owner:
+            instance = outer.variables[method.signature.positional[0]]
             if isinstance(instance, Instance):
                 # A notebook may have given the class's name to another class since.
-                return members.Super(
-                    instance, after if any(after is each for each in instance.kind.lineage) else method.owner
-                )
+                is_its_class = any(after is kind for kind in instance.kind.lineage)
+                return members.Super(instance, after if is_its_class else method.owner)
     raise Unfollowed("is not followed")
 
 

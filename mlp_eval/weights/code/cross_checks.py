@@ -12,7 +12,7 @@ from mlp_eval.weights.amounts import output_question
 from mlp_eval.weights.code.fitting import unwrapped
 from mlp_eval.weights.code.readings import Reading
 from mlp_eval.weights.code.usages import Usages
-from mlp_eval.weights.code_neighbours import mentioning
+from mlp_eval.weights.code_neighbours import texts_near
 from mlp_eval.weights.loose.spellings import activation_name
 
 if TYPE_CHECKING:
@@ -78,15 +78,20 @@ def with_losses(model: Model, usages: Usages, near: Sequence[str]) -> Model:
     if model.output or model.task:
         return model
     called = " ".join(each.name for each in usages.mentions.calls)
-    used = [kind for kind, pattern in LOSSES.items() if re.search(pattern, called)]
+    used = _losses_in([called.encode()])
     if not used and model.output_width > 1:  # model.py leaves the loss to the train.py nearby
-        used = [kind for kind, pattern in LOSSES.items() if mentioning(pattern, near)]
+        used = _losses_in(text for _, text in texts_near(near))
     if used == ["sigmoids"] and model.output_width == 1:
         return model._replace(output="sigmoid").noting(output_activation=Fact("sigmoid", "its code's loss"))
     if not used or "a softmax" in used:
         return model
     question = output_question(f"its code trains with a loss for {' or '.join(used)}")
     return model.asking(question._replace(words=("--regression",) if used == ["amounts"] else ()))
+
+
+def _losses_in(texts: Iterable[bytes]) -> list[str]:
+    found = {kind for text in texts for kind, pattern in LOSSES.items() if re.search(pattern.encode(), text)}
+    return [kind for kind in LOSSES if kind in found]
 
 
 def with_normalisations(model: Model, usages: Usages) -> Model:
