@@ -16,6 +16,8 @@ from scipy.special import softmax
 from test_pytorch import linear, module, saved
 
 import mlp_eval
+from mlp_eval.cli import asking
+from mlp_eval.errors import Question
 from mlp_eval.files import limits
 
 LAYERS = random_layers(6, 5, 5, 3)
@@ -407,6 +409,15 @@ def test_a_call_in_a_file_nearby_keeps_a_default_from_counting(cli):
     asked = cli("evaluate --weights net.pth --data test.csv --format json --code model.py")
     asked.fails(2, "train.py")
     assert cli(pasted(asked)).json["accuracy"] == 1
+
+
+@pytest.mark.parametrize(("files", "option"), [(("model.py",), "activation"), ((), "code")])
+def test_a_bare_word_at_the_prompt_is_an_activation_only_after_a_declined_offer(monkeypatch, files, option):
+    monkeypatch.setattr(asking.click, "confirm", lambda *_, **__: False)
+    monkeypatch.setattr(asking.click, "prompt", lambda *_, **__: "tanh")
+    assert asking.ask(mlp_eval.MissingFacts("net.pth", [Question("code", "", "", files=files)])) == {
+        option: "tanh"
+    }
 
 
 def test_normalize_is_quoted_and_not_applied(cli):

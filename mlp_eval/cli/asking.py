@@ -123,10 +123,12 @@ def _answer(question: Question) -> tuple[str, object]:
     if files and click.confirm(f"--{option} {', '.join(files)}", default=None, err=True):
         return option.replace("-", "_"), files[0] if option == "preprocess-target" else files
     option = "scale" if option == "preprocess" else option
-    asked = "--code or --activation" if option == "code" and files else f"--{option}"
-    text = click.prompt(asked, err=True).strip()
+    is_code_declined = option == "code" and bool(files)
+    text = click.prompt("--code or --activation" if is_code_declined else f"--{option}", err=True).strip()
+    if is_code_declined and not re.search(r"(?i)\.(py|ipynb)", text):
+        return "activation", text
     if option == "code":
-        return ("code", text.strip('"')) if re.search(r"(?i)\.(py|ipynb)", text) else ("activation", text)
+        return option, text.strip('"')
     if option == "output-activation" and text.lstrip("-") == "regression":
         return "regression", True
     return option.replace("-", "_"), text
